@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    setupFiles: ['test/support/setup.ts'],
     // Tests start real processes; these bounds only catch hangs.
     testTimeout: 60_000,
     hookTimeout: 60_000,

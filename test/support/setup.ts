@@ -1,0 +1,5 @@
+import { afterAll, beforeEach } from 'vitest';
+import { openCleanupScope } from './cleanup.js';
+
+afterAll(openCleanupScope());
+beforeEach(({ onTestFinished }) => onTestFinished(openCleanupScope()));
