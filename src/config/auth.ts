@@ -1,0 +1,67 @@
+import type { ServerEntry } from './dialects/entry.js';
+import type { Findings, KeyPath } from './findings.js';
+import type { ParsedGrant, ParsedSettings } from './schema.js';
+import type { AuthConfig, GrantConfig } from './types.js';
+import { suggest } from './validate.js';
+import type { ValueReader } from './values.js';
+
+/** `entries` includes disabled servers, so that switching one off does not break the grants that name it. */
+export function resolveAuth(
+  { clients, jwt }: ParsedSettings,
+  entries: ServerEntry[],
+  reader: ValueReader,
+  findings: Findings,
+): AuthConfig | undefined {
+  if (!clients && !jwt) return undefined;
+  if (!jwt && Object.keys(clients ?? {}).length === 0) findings.warn(['clients'], 'is empty, so nobody can connect.');
+
+  const holders = new Map<string, string>();
+  return {
+    clients: Object.entries(clients ?? {}).map(([name, client]) => ({
+      name,
+      token: claimToken(name, client.token),
+      ...resolveGrant(['clients', name], client),
+    })),
+    ...(jwt && { jwt: resolveJwt(jwt) }),
+  };
+
+  function claimToken(name: string, written: string): string {
+    const at = ['clients', name, 'token'];
+    const token = reader.checked(at, written, 'a token of ASCII characters without spaces', (t) => /^[!-~]+$/.test(t));
+    if (token === undefined) return '';
+    const holder = holders.get(token);
+    if (holder !== undefined) findings.error(at, `is also the token of "${holder}". Give each client its own.`);
+    holders.set(token, name);
+    reader.scope.secrets.add(token);
+    return token;
+  }
+
+  function resolveJwt({ issuer, audience, jwksUri, scopes }: NonNullable<typeof jwt>): AuthConfig['jwt'] {
+    const grants = Object.entries(scopes ?? {}).map(
+      ([scope, grant]) => [scope, resolveGrant(['jwt', 'scopes', scope], grant)] as const,
+    );
+    return {
+      issuer: reader.webUrl(['jwt', 'issuer'], issuer) ?? '',
+      audience: reader.checked(['jwt', 'audience'], audience, 'a name or URL', (text) => text !== '') ?? '',
+      ...(jwksUri && { jwksUri: reader.webUrl(['jwt', 'jwksUri'], jwksUri) }),
+      ...(scopes && { scopes: Object.fromEntries(grants) }),
+    };
+  }
+
+  function resolveGrant(at: KeyPath, { servers, allow, deny, admin, headers }: ParsedGrant): GrantConfig {
+    servers?.forEach((name, index) => findServer([...at, 'servers', index], name));
+    const sent = Object.entries(headers).map(([name, written]) => {
+      const path = [...at, 'headers', name];
+      const entry = findServer(path, name);
+      if (entry && entry.keys.url === undefined) findings.error(path, 'only a server with a "url" takes headers.');
+      return [name, reader.headers(path, written)] as const;
+    });
+    return { ...(servers && { servers }), allow, deny, admin, headers: Object.fromEntries(sent) };
+  }
+
+  function findServer(path: KeyPath, name: string): ServerEntry | undefined {
+    const names = entries.map((entry) => entry.name);
+    if (!names.includes(name)) findings.error(path, `there is no server "${name}". ${suggest(name, names)}`);
+    return entries[names.indexOf(name)];
+  }
+}

@@ -1,0 +1,69 @@
+// Files hold other clients' keys beside ours, so an unknown key cannot simply be refused. One that may have been
+// meant for the proxy is, because ignoring a misspelt "deny" or "clients" would fail open.
+import { isRecord, type Findings, type KeyPath } from '../findings.js';
+import { cacheRuleSchema, configSchema, serverSchema } from '../schema.js';
+import { likelyMeant } from '../spelling.js';
+
+const SERVER_KEYS = Object.keys(serverSchema.shape);
+const TOP_KEYS = Object.keys(configSchema.shape);
+const RESTRICTIVE = /den[yi]|allow|block|forbid|exclu|inclu|disabl|restrict|filter|(white|black)list|tools$/i;
+
+const BELONGS_ELSEWHERE = new Map([
+  ...Object.keys(cacheRuleSchema.shape).map((key) => [key, 'inside "cache"'] as const),
+  ...['maxSize', 'maxEntrySize', 'redis'].map((key) => [key, 'inside the top-level "cache"'] as const),
+  ...['allow', 'deny'].map((key) => [key, "in a server's or a client's entry"] as const),
+  ...['resources', 'prompts'].map((key) => [key, 'inside "allow" or "deny"'] as const),
+  ...['clients', 'jwt', 'limits', 'mcpServers'].map((key) => [key, 'at the top level'] as const),
+]);
+
+/** Settings of a client's own interface, such as which calls it confirms. They say nothing about the server. */
+const CLIENT_ONLY = new Set(
+  `alwaysAllow autoApprove autoApproveAll autoStart alwaysLoad trust description name title icon version gallery dev
+  source settings remote watchPaths required supports_parallel_tool_calls default_tools_approval_mode oauth_resource
+  targetAudience targetServiceAccount extension fromMarketplace remoteConfigured metadata comment _comment $comment`.split(
+    /\s+/,
+  ),
+);
+const CLIENT_ONLY_TOP = new Set([
+  'inputs',
+  'sandbox',
+  'preferences',
+  'globalShortcut',
+  'comment',
+  '_comment',
+  '$comment',
+]);
+
+export function checkServerKey(path: KeyPath, value: unknown, translated: string[], findings: Findings): void {
+  const key = String(path.at(-1));
+  if (CLIENT_ONLY.has(key)) return;
+  const remedy = remedyFor(key, value, [...SERVER_KEYS, ...translated]);
+  if (remedy) findings.error(path, `unknown key. ${remedy}`);
+  else findings.warn(path, 'unknown key, ignored.');
+}
+
+/** `shared` is a client's general settings file, where most keys have nothing to do with MCP. */
+export function checkTopKey(key: string, value: unknown, shared: boolean, findings: Findings): void {
+  if (CLIENT_ONLY_TOP.has(key)) return;
+  const remedy = shared ? slipRemedy(key, TOP_KEYS) : remedyFor(key, value, TOP_KEYS);
+  if (remedy) findings.error([key], `unknown key. ${remedy}`);
+  else if (!shared) findings.warn([key], 'unknown key, ignored.');
+}
+
+function slipRemedy(key: string, known: string[]): string | undefined {
+  const home = BELONGS_ELSEWHERE.get(key);
+  if (home) return `It belongs ${home}.`;
+  const meant = likelyMeant(key, known);
+  return meant && `Did you mean "${meant}"?`;
+}
+
+function remedyFor(key: string, value: unknown, known: string[]): string | undefined {
+  const holdsPatterns = isRecord(value) && ['tools', 'resources', 'prompts'].some((kind) => kind in value);
+  const restrictive = holdsPatterns || RESTRICTIVE.test(key);
+  return (
+    slipRemedy(key, known) ??
+    (restrictive
+      ? 'To restrict a server, give it "allow" or "deny", as in "deny": { "tools": ["delete_*"] }.'
+      : undefined)
+  );
+}

@@ -1,0 +1,73 @@
+import { basename } from 'node:path';
+import { ConfigError } from './errors.js';
+
+export type KeyPath = readonly (string | number)[];
+
+/** A config document, parsed but not yet checked. */
+export interface Source {
+  /** As the user named it; unset for an object passed to the library. */
+  file?: string;
+  value: unknown;
+  /** The line of a key, or of its nearest parent that exists. */
+  lineOf?(path: KeyPath): number;
+}
+
+/** Collects what is wrong with one document, so that its author sees everything at once. */
+export class Findings {
+  readonly warnings: string[] = [];
+  readonly #errors: { line: number; text: string }[] = [];
+  readonly #source: Source;
+
+  constructor(source: Source) {
+    this.#source = source;
+  }
+
+  error(path: KeyPath, message: string): void {
+    this.#errors.push({ line: this.#source.lineOf?.(path) ?? 0, text: this.#describe(path, message) });
+  }
+
+  warn(path: KeyPath, message: string): void {
+    this.warnings.push(this.#describe(path, message));
+  }
+
+  /** Short enough for the middle of a sentence: `mcp.json:7`. */
+  place(path: KeyPath): string {
+    const { file } = this.#source;
+    return file === undefined ? formatPath(path) : printable(basename(file) + this.#lineSuffix(path));
+  }
+
+  throwIfAny(): void {
+    if (this.#errors.length === 0) return;
+    throw new ConfigError(this.#errors.toSorted((a, b) => a.line - b.line).map(({ text }) => text));
+  }
+
+  #lineSuffix(path: KeyPath): string {
+    return this.#source.lineOf ? `:${this.#source.lineOf(path)}` : '';
+  }
+
+  #describe(path: KeyPath, message: string): string {
+    const { file } = this.#source;
+    const parts = [file && file + this.#lineSuffix(path), formatPath(path), message];
+    return printable(parts.filter(Boolean).join(': '));
+  }
+}
+
+function formatPath(path: KeyPath): string {
+  const steps = path.map((key) =>
+    typeof key === 'string' && /^[\w$-]+$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`,
+  );
+  return steps.join('').replace(/^\./, '');
+}
+
+/** Keys and names come from a file, and go to a terminal. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}
+
+export function quoteAll(words: readonly unknown[]): string {
+  return words.map((word) => JSON.stringify(word)).join(', ');
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}

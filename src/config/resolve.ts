@@ -1,0 +1,109 @@
+import { dirname, resolve } from 'node:path';
+import { resolveAuth } from './auth.js';
+import { translateDocument } from './dialects/document.js';
+import { ConfigError } from './errors.js';
+import { Findings, type Source } from './findings.js';
+import { settingsSchema, type FederationConfig, type ParsedSettings } from './schema.js';
+import { Secrets } from './secrets.js';
+import { resolveServers } from './servers.js';
+import type { CacheConfig, Config } from './types.js';
+import { duration } from './units.js';
+import { validate } from './validate.js';
+import { hasScheme, ValueReader } from './values.js';
+
+export interface ConfigOptions {
+  /** Replaces the top-level `cache.ttl`. */
+  ttl?: string;
+  /** Where `${VARIABLES}` come from; `process.env` by default. */
+  env?: NodeJS.ProcessEnv;
+}
+
+/** Checks a config object and fills it in. Relative paths start from the current folder. Throws `ConfigError`. */
+export function resolveConfig(input: FederationConfig, options: ConfigOptions = {}): Config {
+  return resolveSource({ value: input }, options);
+}
+
+export function resolveSource(source: Source, options: ConfigOptions): Config {
+  const findings = new Findings(source);
+  const file = source.file && resolve(source.file);
+  const secrets = new Secrets();
+  const scope = { env: options.env ?? process.env, folder: file ? dirname(file) : process.cwd(), secrets };
+  const reader = new ValueReader(scope, findings, (path, { what, remedy }) =>
+    findings.error(path, `${what}. ${remedy}.`),
+  );
+
+  const { entries, settings: written } = translateDocument(source, findings);
+  if (!entries)
+    findings.error([], 'no "mcpServers". A config looks like { "mcpServers": { "docs": { "url": "…" } } }.');
+  const settings = parseSettings(written, findings);
+  const ttl = options.ttl === undefined ? settings.cache.ttl : parseTtlOption(options.ttl);
+
+  const servers = resolveServers(entries ?? [], ttl, scope, findings);
+  if (servers.length === 0) findings.warn([], 'no server is enabled.');
+  const cache = resolveCache(settings.cache, reader);
+  const http = resolveHttp(settings.http, reader);
+  const auth = resolveAuth(settings, entries ?? [], reader, findings);
+  const stateSecret =
+    settings.stateSecret && reader.checked(['stateSecret'], settings.stateSecret, 'a secret', (text) => text !== '');
+  secrets.add(stateSecret);
+  findings.throwIfAny();
+
+  return {
+    file,
+    servers,
+    cache,
+    limits: settings.limits,
+    http,
+    auth,
+    resourceTools: settings.resourceTools,
+    toolNameLength: settings.toolNameLength,
+    stateSecret,
+    secrets: secrets.list(),
+    warnings: findings.warnings,
+  };
+}
+
+/** A flawed section gives way to its defaults, only so that the others can still be checked. */
+function parseSettings(written: Record<string, unknown>, findings: Findings): ParsedSettings {
+  const flawed = new Set<unknown>();
+  const settings = validate(settingsSchema, written, findings, (path) => {
+    flawed.add(path[0]);
+    return path;
+  });
+  return settings ?? settingsSchema.parse(Object.fromEntries(Object.entries(written).filter(([k]) => !flawed.has(k))));
+}
+
+function parseTtlOption(text: string): number {
+  const { data, error } = duration.safeParse(text);
+  if (error) throw new ConfigError(`--ttl ${error.issues[0]?.message}`);
+  return data;
+}
+
+function resolveCache(
+  { maxSize, maxEntrySize, redis: written }: ParsedSettings['cache'],
+  reader: ValueReader,
+): CacheConfig {
+  // An empty value means no Redis, so that "${REDIS_URL:-}" serves a laptop and a cluster alike.
+  const accepts = (url: string): boolean => url === '' || hasScheme(url, /^rediss?:$/);
+  const redis = written && reader.checked(['cache', 'redis'], written, 'a redis:// or rediss:// URL', accepts);
+  if (redis) reader.scope.secrets.addUrl(new URL(redis));
+  return { maxSize, maxEntrySize: Math.min(maxEntrySize, maxSize), ...(redis && { redis }) };
+}
+
+function resolveHttp(written: ParsedSettings['http'], reader: ValueReader): Config['http'] {
+  const read = (key: keyof typeof written, expected: string, form: RegExp): string[] =>
+    written[key].flatMap(
+      (item, index) =>
+        reader.checked(['http', key, index], item, expected, (text) => form.test(text))?.toLowerCase() ?? [],
+    );
+  const origins = read(
+    'allowedOrigins',
+    'an origin such as "https://app.example"',
+    /^[a-z][\w+.-]*:\/\/[^\s/*@]+\/?$/i,
+  );
+  return {
+    allowedHosts: read('allowedHosts', 'a host name such as "mcp.example"', /^[^\s/*@]+$/),
+    // As a browser sends them: no trailing slash and no default port.
+    allowedOrigins: origins.map((origin) => (URL.parse(origin)?.href ?? origin).replace(/\/$/, '')),
+  };
+}

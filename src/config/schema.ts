@@ -1,0 +1,158 @@
+import * as z from 'zod';
+import { isRecord } from './findings.js';
+import type { InProcessEndpoint } from './types.js';
+import { duration, size, timeout, wait } from './units.js';
+
+const text = z.string().min(1, 'must not be empty.');
+const count = z.int('must be a whole number, 1 or more, without quotes.').min(1);
+const scalar = z.union([z.string(), z.number(), z.boolean()], 'must be a string.');
+const globs = z.array(text);
+const headers = z.record(z.string(), scalar);
+
+const patterns = z.strictObject({
+  resources: globs.optional().describe('Globs over resource URIs.'),
+  tools: globs.optional().describe('Globs over tool names.'),
+  prompts: globs.optional().describe('Globs over prompt names.'),
+});
+const access = {
+  allow: patterns.default({}).describe('Only what matches. A missing kind allows everything, an empty list nothing.'),
+  deny: patterns.default({}).describe('Nothing that matches, even if allowed.'),
+};
+
+export const cacheRuleSchema = z.strictObject({
+  match: text.default('*').describe("A glob over the upstream's own URI; * matches any characters."),
+  ttl: duration.describe('How long a read is served from the cache; "0s" for never.'),
+  staleWhileRevalidate: duration.prefault('0s').describe('How long past the ttl to answer at once and refresh behind.'),
+  staleIfError: duration.prefault('0s').describe('How long past the ttl to answer when the upstream fails.'),
+  keepOnWrite: z.boolean().default(false).describe('Keep entries when a writing tool of this server is called.'),
+  warm: z.boolean().default(false).describe('Read the matching listed resources once the server is up.'),
+});
+
+const oauth = z.strictObject({
+  grant: z.enum(['authorization_code', 'client_credentials']).default('authorization_code'),
+  clientId: text.optional().describe('Unset, the proxy registers itself with the authorization server.'),
+  clientSecret: text.optional(),
+  scopes: z.array(text).optional(),
+  callbackPort: z.int('must be a port number, 1 to 65535.').min(1).max(65_535).optional(),
+});
+
+export const serverSchema = z.object({
+  command: text.optional().describe('The program to start, for a stdio server.'),
+  args: z.array(scalar).default([]),
+  env: z.record(z.string(), scalar.nullable()).default({}).describe('Variables for the program; null removes one.'),
+  envFile: text.optional().describe('A dotenv file, for the program and for ${VARIABLES} in this entry.'),
+  cwd: text.optional().describe("The program's folder, relative to the config file."),
+  url: text.optional().describe('The address of a remote server.'),
+  headers: headers.default({}),
+  oauth: oauth.optional(),
+  server: z
+    .custom<InProcessEndpoint['server']>(
+      (value) => typeof value === 'function' || (isRecord(value) && typeof value.connect === 'function'),
+      'must be an McpServer or a function that returns one, so it works only through the library.',
+    )
+    .optional(),
+  type: z
+    .enum(['stdio', 'http', 'streamable-http', 'sse'])
+    .optional()
+    .describe('Unset, a url is tried as Streamable HTTP and then as HTTP+SSE.'),
+  disabled: z.boolean().default(false),
+  prefix: z
+    .union(
+      [z.string().regex(/^[\w-]+$/, 'must consist of letters, digits, "_" and "-".'), z.literal(false)],
+      'must be a string, or false for no prefix.',
+    )
+    .optional()
+    .describe("Namespace for URIs and names; the server's name by default, false for none."),
+  protocol: z.enum(['auto', 'legacy', 'modern']).default('auto'),
+  isolation: z.enum(['caller', 'shared', 'connection']).default('caller').describe('Who shares a legacy connection.'),
+  concurrency: count.default(64).describe('Requests in flight to this server.'),
+  requestTimeout: timeout.optional().describe('Unset, tool calls wait as long as their client and others a minute.'),
+  startupTimeout: timeout.prefault('60s'),
+  idleTimeout: timeout.optional().describe('Stop the server after this long unused; it starts again on use.'),
+  pingInterval: timeout.prefault('15s').describe('How often to check that the server still answers.'),
+  cache: z
+    .union(
+      [z.literal(false), cacheRuleSchema, z.array(cacheRuleSchema)],
+      'must be a rule such as { "ttl": "5m" }, a list of rules, or false.',
+    )
+    .default([])
+    .describe('A rule, a list of rules (first match wins), or false to cache nothing.'),
+  readOnlyTools: globs.default([]).describe('Tools whose calls leave the cache alone.'),
+  ...access,
+  allowDotSegments: z.boolean().default(false).describe('Pass on file: URIs that contain a ".." segment.'),
+});
+
+const grant = z.strictObject({
+  servers: z.array(text).optional().describe('Names of the servers it may use; all when unset.'),
+  ...access,
+  admin: z.boolean().default(false).describe('May use the dashboard, metrics and purge.'),
+  headers: z.record(z.string(), headers).default({}).describe('By server name: headers sent there for this caller.'),
+});
+
+const limits = z.strictObject({
+  requestBody: size.prefault('16MiB'),
+  upstreamMessage: size.prefault('64MiB'),
+  nesting: count.default(256),
+  uriLength: count.default(65_536).describe('In characters.'),
+  queue: count.default(10_000).describe('Requests waiting for one upstream.'),
+  sessions: count.default(10_000),
+  sessionIdle: timeout.prefault('1h'),
+  subscriptions: count.default(20_000).describe('URIs per client, and per upstream connection.'),
+  catalog: count.default(250_000).describe('Items in one list of one upstream.'),
+  waitingCalls: count.default(1000).describe("Calls waiting for a client's input."),
+  inputTimeout: timeout.prefault('10m').describe("How long a call waits for a client's input."),
+  connections: count.default(100).describe('Connections to one upstream that callers hold for themselves.'),
+  connectionsPerCaller: count.default(16),
+  connectionIdle: timeout.prefault('15m'),
+  startupWait: wait.prefault('8s').describe('How long handshakes and lists wait for slow upstreams.'),
+  drain: wait.prefault('10s').describe('How long shutdown waits for requests in flight.'),
+});
+
+/** Everything beside the servers. */
+export const settingsSchema = z.object({
+  $schema: z.string().optional(),
+  cache: z
+    .strictObject({
+      ttl: duration.optional().describe("The rule for whatever no server's rule matches."),
+      maxSize: size.prefault('256MB'),
+      maxEntrySize: size.prefault('32MB').describe('Larger results are served but not kept.'),
+      redis: z.string().optional().describe('A redis:// or rediss:// URL, to share the cache among replicas.'),
+    })
+    .prefault({}),
+  limits: limits.prefault({}),
+  http: z
+    .strictObject({
+      allowedHosts: z.array(text).default([]).describe('Host names to answer to, beside loopback.'),
+      allowedOrigins: z.array(text).default([]).describe('Web origins that may call the proxy.'),
+    })
+    .prefault({}),
+  clients: z
+    .record(z.string(), grant.extend({ token: text.describe('Its bearer token, usually "${VARIABLE}".') }))
+    .optional()
+    .describe('Callers by name. Turns authentication on.'),
+  jwt: z
+    .strictObject({
+      issuer: text,
+      audience: text,
+      jwksUri: text.optional().describe("Unset, it is discovered from the issuer's metadata."),
+      scopes: z.record(z.string(), grant).optional().describe('What each scope grants.'),
+    })
+    .optional()
+    .describe('Accept tokens signed by this issuer. Turns authentication on.'),
+  resourceTools: z.boolean().default(true).describe('Offer the find_resources and read_resource tools.'),
+  toolNameLength: z.int('must be a whole number from 16 to 128.').min(16).max(128).default(48),
+  stateSecret: text.optional().describe("Signs task ids, so that replicas accept each other's."),
+});
+
+export const configSchema = z.object({
+  mcpServers: z.record(z.string(), serverSchema).describe('Upstream servers by name.'),
+  ...settingsSchema.shape,
+});
+
+/** A config as written in a file or passed to `createFederation`. */
+export type FederationConfig = z.input<typeof configSchema>;
+export type ServerInput = z.input<typeof serverSchema>;
+
+export type ParsedServer = z.output<typeof serverSchema>;
+export type ParsedSettings = z.output<typeof settingsSchema>;
+export type ParsedGrant = z.output<typeof grant>;

@@ -1,0 +1,65 @@
+import type { Findings, KeyPath } from './findings.js';
+import { expand, type Lack, type Scope } from './variables.js';
+
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
+
+/** Reads values that may hold variables. Its owner decides what a lack means: one server down, or no start at all. */
+export class ValueReader {
+  readonly scope: Scope;
+  readonly #findings: Findings;
+  readonly #lacking: (path: KeyPath, lack: Lack) => void;
+
+  constructor(scope: Scope, findings: Findings, lacking: (path: KeyPath, lack: Lack) => void) {
+    this.scope = scope;
+    this.#findings = findings;
+    this.#lacking = lacking;
+  }
+
+  /** `undefined` once a lack is reported. */
+  text(path: KeyPath, written: string | number | boolean): string | undefined {
+    let complete = true;
+    const value = expand(String(written), this.scope, (lack) => {
+      complete = false;
+      this.#lacking(path, lack);
+    });
+    return complete ? value : undefined;
+  }
+
+  /** Like `text`, for a value that must pass `accepts`. */
+  checked(path: KeyPath, written: string, expected: string, accepts: (value: string) => boolean): string | undefined {
+    const value = this.text(path, written);
+    if (value === undefined || accepts(value)) return value;
+    if (value === written) this.#findings.error(path, `must be ${expected}.`);
+    else
+      this.#lacking(path, { what: `"${path.at(-1)}" does not expand to ${expected}`, remedy: 'Check its variables' });
+    return undefined;
+  }
+
+  webUrl(path: KeyPath, written: string): string | undefined {
+    return this.checked(path, written, 'an http:// or https:// URL', (url) => hasScheme(url, /^https?:$/))?.trim();
+  }
+
+  /** Names in lower case. An empty value sends no header, so that `${V:-}` makes one optional. */
+  headers(path: KeyPath, written: Record<string, string | number | boolean>): Record<string, string> {
+    const headers = new Map<string, string>();
+    for (const [name, raw] of Object.entries(written)) {
+      if (!HEADER_NAME.test(name)) {
+        // A whole "Name: value" line may have been pasted as the key, so the key is not shown.
+        this.#findings.error(path, 'has a key that is no header name. Write each as "Name": "value".');
+        continue;
+      }
+      const at = [...path, name];
+      if (headers.has(name.toLowerCase())) this.#findings.error(at, 'appears twice, in different case. Remove one.');
+      const value = this.checked(at, String(raw), 'one line of Latin-1 text', (text) => HEADER_VALUE.test(text.trim()));
+      if (!value?.trim()) continue;
+      headers.set(name.toLowerCase(), value.trim());
+      this.scope.secrets.addSent(name, value.trim());
+    }
+    return Object.fromEntries(headers);
+  }
+}
+
+export function hasScheme(url: string, scheme: RegExp): boolean {
+  return scheme.test(URL.parse(url)?.protocol ?? '');
+}

@@ -1,0 +1,78 @@
+import { homedir } from 'node:os';
+import { basename, resolve, sep } from 'node:path';
+import { ConfigError } from './errors.js';
+import type { Secrets } from './secrets.js';
+import { readText } from './source.js';
+
+export interface Scope {
+  env: NodeJS.ProcessEnv;
+  /** What relative paths start from. */
+  folder: string;
+  secrets: Secrets;
+}
+
+/** Something that a value needs and this machine lacks. */
+export interface Lack {
+  what: string;
+  remedy: string;
+  /** Set when what is lacking is an environment variable. */
+  variable?: string;
+}
+
+const EDITOR_VARIABLES = new Map<string, () => string>([
+  ['userHome', homedir],
+  ['workspaceFolder', () => process.cwd()],
+  ['workspaceRoot', () => process.cwd()],
+  ['workspaceFolderBasename', () => basename(process.cwd())],
+  ['pathSeparator', () => sep],
+  ['/', () => sep],
+]);
+
+/** Expands `${…}` once: a value that holds `${` itself is not expanded again. `$${` is a literal `${`. */
+export function expand(text: string, scope: Scope, lacking: (lack: Lack) => void): string {
+  return text.replace(/\$\$\{|\$\{([^{}]*)\}/g, (reference, body: string | undefined) => {
+    if (body === undefined) return '${';
+    const value = lookUp(body, scope) ?? reference;
+    if (typeof value === 'string') return value;
+    lacking(value);
+    return '';
+  });
+}
+
+/** `undefined` for what is no variable of ours, such as a shell's `${1}` or `${name%.txt}`. */
+function lookUp(body: string, scope: Scope): string | Lack | undefined {
+  const builtIn = EDITOR_VARIABLES.get(body);
+  if (builtIn) return builtIn();
+
+  const [, name, fallback] = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s.exec(body) ?? [];
+  if (name !== undefined) {
+    const set = Object.hasOwn(scope.env, name) ? scope.env[name] : undefined;
+    const value = set || (fallback ?? set);
+    if (value === undefined) return { what: `${name} is not set`, remedy: 'Export it', variable: name };
+    scope.secrets.addNamed(name, value);
+    return value;
+  }
+
+  const [, kind, argument = ''] = /^(file|input|config|command|workspaceFolder):(.+)$/.exec(body) ?? [];
+  if (kind === 'file') {
+    const contents = readNeededFile(argument, scope);
+    if (typeof contents !== 'string') return contents;
+    scope.secrets.add(contents.trim());
+    return contents.trim();
+  }
+  if (kind === undefined) return undefined;
+  return { what: `only VS Code knows \${${body}}`, remedy: 'Replace it with an environment variable, as in ${TOKEN}' };
+}
+
+export function readNeededFile(path: string, { folder }: Scope): string | Lack {
+  try {
+    return readText(resolve(folder, expandHome(path)));
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    return { what: `cannot read ${error.message.replace(/\.$/, '')}`, remedy: 'Fix the file or its path' };
+  }
+}
+
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=$|[\\/])/, homedir);
+}
