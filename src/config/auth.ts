@@ -54,7 +54,7 @@ export function resolveAuth(
       const path = [...at, 'headers', name];
       const entry = findServer(path, name);
       if (entry && entry.keys.url === undefined) findings.error(path, 'only a server with a "url" takes headers.');
-      return [name, reader.headers(path, written)] as const;
+      return [name, reader.headers(path, written, 'required')] as const;
     });
     return { ...(servers && { servers }), allow, deny, admin, headers: Object.fromEntries(sent) };
   }

@@ -66,7 +66,7 @@ export function resolveEndpoint(entry: ServerEntry, server: ParsedServer, outer:
 
   function remote(writtenUrl: string): HttpEndpoint | undefined {
     const address = reader.webUrl(locate(['url']), writtenUrl);
-    const headers = reader.headers(locate(['headers']), server.headers);
+    const headers = reader.headers(locate(['headers']), server.headers, 'optional');
     const oauth = server.oauth && resolveOAuth(server.oauth);
     if (address === undefined) return undefined;
 

@@ -71,3 +71,7 @@ export function quoteAll(words: readonly unknown[]): string {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
+
+export function valueAt(document: unknown, path: KeyPath): unknown {
+  return path.reduce((parent, key) => (isRecord(parent) ? parent[key] : undefined), document);
+}

@@ -10,8 +10,13 @@ export function defaultPrefix(name: string): string {
   return name.toLowerCase().replace(/[^a-z0-9_-]+/g, '-');
 }
 
-/** The entry's keys, or `undefined` once their flaws are recorded. */
+export function isUsablePrefix(prefix: string): boolean {
+  return /[a-z0-9]/.test(prefix);
+}
+
+/** The entry's keys; `undefined` if it is switched off, or once its flaws are recorded. */
 export function parseServer(entry: ServerEntry, findings: Findings): ParsedServer | undefined {
+  if (entry.keys.disabled === true) return undefined;
   // A refused entry may name a transport that the validator does not know, or no program at all.
   const keys = entry.refusal ? { ...entry.keys, type: undefined } : entry.keys;
   const server = validate(serverSchema, keys, findings, entry.locate);
@@ -28,7 +33,7 @@ export function resolveServers(
 ): ServerConfig[] {
   const owners = new Map<string, string>();
   return entries.flatMap((entry) => {
-    const server = entry.keys.disabled === true ? undefined : parseServer(entry, findings);
+    const server = parseServer(entry, findings);
     if (!server) return [];
     const prefix = claimPrefix(entry, server, owners, findings);
     warnOfIdleGlobs(entry, server, prefix, findings);
@@ -69,7 +74,7 @@ function claimPrefix(
 ): string {
   const prefix = server.prefix === false ? '' : defaultPrefix(server.prefix ?? entry.name);
   const at = entry.locate(server.prefix === undefined ? [] : ['prefix']);
-  if (server.prefix !== false && !/[a-z0-9]/.test(prefix)) {
+  if (server.prefix !== false && !isUsablePrefix(prefix)) {
     findings.error(at, 'has no ASCII letter or digit to make a prefix from. Add one, as in "prefix": "docs".');
     return prefix;
   }
@@ -99,6 +104,12 @@ function warnOfIdleGlobs({ locate }: ServerEntry, server: ParsedServer, prefix: 
         `"${prefixed}" may match nothing: globs here see the server's own, unprefixed names.`,
       );
     }
+  }
+  const foreignSyntax = Object.values(server.deny)
+    .flat()
+    .find((glob) => /\{.*,.*\}|\||^[\s^]|\s$/.test(glob ?? ''));
+  if (foreignSyntax) {
+    findings.warn(locate(['deny']), `"${foreignSyntax}" may match nothing: all but * is literal, spaces included.`);
   }
   const shadowed = rules.findIndex(({ match }) => match === '*') + 1;
   if (shadowed > 0 && shadowed < rules.length) {

@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { extname } from 'node:path';
 import { parseTree, printParseErrorCode, type Node, type ParseError } from 'jsonc-parser';
 import { ConfigError } from './errors.js';
 import { Findings, type KeyPath, type Source } from './findings.js';
@@ -34,9 +33,13 @@ export function readText(file: string): string {
   }
 }
 
+export function isToml(file: string): boolean {
+  return /\.toml$/i.test(file);
+}
+
 /** Reads JSON with comments and trailing commas. */
 export function readJsonSource(file: string): Source {
-  if (extname(file) === '.toml') {
+  if (isToml(file)) {
     throw new ConfigError(`${file}: the config must be JSON. Convert this file with "mcp-federate import ${file}".`);
   }
   const text = readText(file);

@@ -1,15 +1,12 @@
 /** The known word that `word` is most likely a slip for. */
 export function likelyMeant(word: string, known: Iterable<string>): string | undefined {
   const typed = fold(word);
-  let best: { candidate: string; edits: number } | undefined;
-  for (const candidate of known) {
+  const near = [...known].filter((candidate) => {
     const wanted = fold(candidate);
     const tolerance = Math.min(typed.length, wanted.length) > 6 ? 2 : 1;
-    if (Math.abs(typed.length - wanted.length) > tolerance) continue;
-    const edits = editDistance(typed, wanted);
-    if (edits <= tolerance && edits < (best?.edits ?? Infinity)) best = { candidate, edits };
-  }
-  return best?.candidate;
+    return Math.abs(typed.length - wanted.length) <= tolerance && editDistance(typed, wanted) <= tolerance;
+  });
+  return near.sort((a, b) => editDistance(word, a) - editDistance(word, b))[0];
 }
 
 /** Case and separators differ between clients: `client_id`, `clientId`, `CLIENT_ID`. */

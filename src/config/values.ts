@@ -2,7 +2,8 @@ import type { Findings, KeyPath } from './findings.js';
 import { expand, type Lack, type Scope } from './variables.js';
 
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
+/** Narrower than HTTP allows, to catch the no-break space that comes with a token copied from a web page. */
+const HEADER_VALUE = /^[\t\x20-\x7e]*$/;
 
 /** Reads values that may hold variables. Its owner decides what a lack means: one server down, or no start at all. */
 export class ValueReader {
@@ -40,8 +41,15 @@ export class ValueReader {
     return this.checked(path, written, 'an http:// or https:// URL', (url) => hasScheme(url, /^https?:$/))?.trim();
   }
 
-  /** Names in lower case. An empty value sends no header, so that `${V:-}` makes one optional. */
-  headers(path: KeyPath, written: Record<string, string | number | boolean>): Record<string, string> {
+  /**
+   * Names in lower case. An empty `optional` header is not sent, which `${V:-}` relies on. A client's own headers are
+   * `required`: without one it would fall back to the server's shared credential.
+   */
+  headers(
+    path: KeyPath,
+    written: Record<string, string | number | boolean>,
+    need: 'optional' | 'required',
+  ): Record<string, string> {
     const headers = new Map<string, string>();
     for (const [name, raw] of Object.entries(written)) {
       if (!HEADER_NAME.test(name)) {
@@ -51,7 +59,11 @@ export class ValueReader {
       }
       const at = [...path, name];
       if (headers.has(name.toLowerCase())) this.#findings.error(at, 'appears twice, in different case. Remove one.');
-      const value = this.checked(at, String(raw), 'one line of Latin-1 text', (text) => HEADER_VALUE.test(text.trim()));
+      const value = this.checked(at, String(raw), 'one line of plain ASCII text', (text) =>
+        HEADER_VALUE.test(text.trim()),
+      );
+      if (value?.trim() === '' && need === 'required')
+        this.#findings.error(at, 'is empty. Give it a value or remove it.');
       if (!value?.trim()) continue;
       headers.set(name.toLowerCase(), value.trim());
       this.scope.secrets.addSent(name, value.trim());

@@ -19,6 +19,9 @@ export interface Lack {
   variable?: string;
 }
 
+const REFERENCE = /\$\$\{|\$\{([^{}]*)\}/g;
+const ENVIRONMENT = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s;
+
 const EDITOR_VARIABLES = new Map<string, () => string>([
   ['userHome', homedir],
   ['workspaceFolder', () => process.cwd()],
@@ -30,7 +33,7 @@ const EDITOR_VARIABLES = new Map<string, () => string>([
 
 /** Expands `${…}` once: a value that holds `${` itself is not expanded again. `$${` is a literal `${`. */
 export function expand(text: string, scope: Scope, lacking: (lack: Lack) => void): string {
-  return text.replace(/\$\$\{|\$\{([^{}]*)\}/g, (reference, body: string | undefined) => {
+  return text.replace(REFERENCE, (reference, body: string | undefined) => {
     if (body === undefined) return '${';
     const value = lookUp(body, scope) ?? reference;
     if (typeof value === 'string') return value;
@@ -39,12 +42,20 @@ export function expand(text: string, scope: Scope, lacking: (lack: Lack) => void
   });
 }
 
+/** The environment variables that `text` refers to. */
+export function variablesIn(text: string): string[] {
+  const bodies = [...text.matchAll(REFERENCE)]
+    .map(([, body = '']) => body)
+    .filter((body) => !EDITOR_VARIABLES.has(body));
+  return [...new Set(bodies.flatMap((body) => ENVIRONMENT.exec(body)?.[1] ?? []))];
+}
+
 /** `undefined` for what is no variable of ours, such as a shell's `${1}` or `${name%.txt}`. */
 function lookUp(body: string, scope: Scope): string | Lack | undefined {
   const builtIn = EDITOR_VARIABLES.get(body);
   if (builtIn) return builtIn();
 
-  const [, name, fallback] = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s.exec(body) ?? [];
+  const [, name, fallback] = ENVIRONMENT.exec(body) ?? [];
   if (name !== undefined) {
     const set = Object.hasOwn(scope.env, name) ? scope.env[name] : undefined;
     const value = set || (fallback ?? set);

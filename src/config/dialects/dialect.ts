@@ -1,10 +1,23 @@
 import { homedir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
+import { valueAt } from '../findings.js';
+
+export type Client =
+  | 'Claude Desktop'
+  | 'Claude Code'
+  | 'Cursor'
+  | 'VS Code'
+  | 'Windsurf'
+  | 'Gemini CLI'
+  | 'Cline'
+  | 'Roo Code'
+  | 'Zed'
+  | 'Codex';
 
 /** What a client's file means by the things that clients spell alike and read differently. */
 export interface Dialect {
   /** Unset for the proxy's own config, and for a file that nothing identifies. */
-  client?: string;
+  client?: Client;
   /** `braced` is `${V}`; `bare` adds `$V`; with `none`, a `$` is for the started program to interpret. */
   variables: 'braced' | 'bare' | 'none';
   /** The unit of a numeric `timeout`. */
@@ -15,19 +28,31 @@ export interface Dialect {
 
 interface Signature extends Dialect {
   path?: RegExp;
-  /** A top-level key that only this client has. */
-  key?: string;
+  /** Dotted keys that only this client has, which identify a copy under another name. */
+  keys?: string[];
 }
 
 const SIGNATURES: Signature[] = [
-  { client: 'Zed', key: 'context_servers', variables: 'none', timeoutUnit: 's' },
-  { client: 'Codex', key: 'mcp_servers', variables: 'none' },
-  { client: 'VS Code', key: 'servers', variables: 'braced' },
+  { client: 'Zed', keys: ['context_servers'], variables: 'none', timeoutUnit: 's' },
+  { client: 'Codex', path: /\.toml$/i, keys: ['mcp_servers'], variables: 'none' },
+  { client: 'VS Code', keys: ['servers', 'mcp.servers'], variables: 'braced' },
   { client: 'Claude Desktop', path: /\/claude_desktop_config\.json$/, variables: 'none' },
-  { client: 'Claude Code', path: /\/\.(mcp|claude)\.json$/, key: 'projects', variables: 'braced', timeoutUnit: 'ms' },
+  {
+    client: 'Claude Code',
+    path: /\/\.(mcp|claude|claude\/settings(\.local)?)\.json$/,
+    keys: ['projects'],
+    variables: 'braced',
+    timeoutUnit: 'ms',
+  },
   { client: 'Cursor', path: /\/\.cursor\/mcp\.json$/, variables: 'braced' },
   { client: 'Windsurf', path: /\/mcp_config\.json$/, variables: 'braced' },
-  { client: 'Gemini CLI', path: /\/\.?gemini(-cli)?\/settings\.json$/, variables: 'bare', timeoutUnit: 'ms' },
+  {
+    client: 'Gemini CLI',
+    path: /\/\.?gemini(-cli)?\/settings\.json$/,
+    keys: ['mcp.allowed', 'mcp.excluded', 'security.auth', 'selectedAuthType'],
+    variables: 'bare',
+    timeoutUnit: 'ms',
+  },
   { client: 'Cline', path: /\/cline_mcp_settings\.json$/, variables: 'braced', timeoutUnit: 's' },
   { client: 'Roo Code', path: /\/(\.roo\/mcp|mcp_settings)\.json$/, variables: 'braced', timeoutUnit: 's' },
 ];
@@ -36,7 +61,8 @@ export function dialectOf(file: string | undefined, document: Record<string, unk
   if (file === undefined) return { variables: 'braced' };
   const absolute = resolve(file);
   const signature = SIGNATURES.find(
-    ({ path, key }) => path?.test(absolute.replaceAll('\\', '/')) || (key !== undefined && key in document),
+    ({ path, keys = [] }) =>
+      path?.test(absolute.replaceAll('\\', '/')) || keys.some((key) => valueAt(document, key.split('.')) !== undefined),
   );
   return { variables: 'braced', ...signature, workspace: workspaceOf(absolute) };
 }

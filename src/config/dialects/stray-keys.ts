@@ -45,7 +45,8 @@ export function checkServerKey(path: KeyPath, value: unknown, translated: string
 /** `shared` is a client's general settings file, where most keys have nothing to do with MCP. */
 export function checkTopKey(key: string, value: unknown, shared: boolean, findings: Findings): void {
   if (CLIENT_ONLY_TOP.has(key)) return;
-  const remedy = shared ? slipRemedy(key, TOP_KEYS) : remedyFor(key, value, TOP_KEYS);
+  const guessesAtAuth = /^(auth\w*|tokens?|users)$/i.test(key) && 'To require tokens, use "clients" or "jwt".';
+  const remedy = shared ? slipRemedy(key, TOP_KEYS) : guessesAtAuth || remedyFor(key, value, TOP_KEYS);
   if (remedy) findings.error([key], `unknown key. ${remedy}`);
   else if (!shared) findings.warn([key], 'unknown key, ignored.');
 }

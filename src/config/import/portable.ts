@@ -1,0 +1,53 @@
+import { dirname, isAbsolute, resolve } from 'node:path';
+import { escapeVariables } from '../dialects/dialect.js';
+import { mapStrings, type ServerEntry } from '../dialects/entry.js';
+import { isRecord } from '../findings.js';
+
+/** The name that the snippets give the proxy in a client's file. */
+export const PROXY_NAME = 'federate';
+
+/** Environment variables by name, each with the id of the VS Code input that it replaces, if any. */
+export type Variables = Map<string, string | undefined>;
+
+export function isTheProxy({ name, keys: { command, args, url } }: ServerEntry): boolean {
+  if (typeof url === 'string') {
+    const loopback = ['127.0.0.1', 'localhost', '[::1]'].includes(URL.parse(url)?.hostname ?? '');
+    return loopback && [PROXY_NAME, 'mcp-federate'].includes(name);
+  }
+  const line = [command, args].flat().join(' ').replaceAll('\\', '/');
+  return /(^|[ /])(mcp-federate(@\S+|\.cmd)?|dist\/cli\/main\.js) serve\b/.test(line);
+}
+
+/** The entry's keys as they must read in a file that lives elsewhere and is started from anywhere. */
+export function portableKeys(entry: ServerEntry, file: string, inputs: Variables): Record<string, unknown> {
+  const folder = entry.workspace ?? dirname(resolve(file));
+  const anchor = (path: string): string =>
+    isAbsolute(path) || /^(~|\$\{|[a-z]:[\\/])/i.test(path) ? path : resolve(escapeVariables(folder), path);
+
+  const rewritten = mapStrings(entry.keys, (text) =>
+    text.replace(/(?<!\$)\$\{(input|file):([^{}]+)\}/g, (_, kind: string, argument: string) => {
+      if (kind === 'file') return `\${file:${anchor(argument)}}`;
+      const name = variableFor(argument);
+      inputs.set(name, argument);
+      return `\${${name}}`;
+    }),
+  ) as Record<string, unknown>;
+
+  const keys = Object.fromEntries(Object.entries(rewritten).filter(([key, value]) => !saysNothing(key, value)));
+  // A project's client starts its servers in the project, which their relative arguments rely on.
+  if (keys.command && entry.workspace) keys.cwd ??= '.';
+  for (const key of ['cwd', 'envFile']) if (typeof keys[key] === 'string') keys[key] = anchor(keys[key]);
+  return keys;
+}
+
+function variableFor(input: string): string {
+  const words = input.replace(/([a-z])([A-Z])/g, '$1_$2').replace(/\W+/g, '_');
+  return words.replace(/^\d/, '_$&').toUpperCase();
+}
+
+function saysNothing(key: string, value: unknown): boolean {
+  if (['args', 'env', 'headers'].includes(key) && (Array.isArray(value) || isRecord(value))) {
+    return Object.keys(value).length === 0;
+  }
+  return value === undefined || (key === 'type' && value === 'stdio') || (key === 'disabled' && value === false);
+}
