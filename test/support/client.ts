@@ -18,6 +18,8 @@ export type Target = { url: string } | Running;
 
 export interface ClientOptions {
   era?: Era;
+  /** With the legacy era, `2.x` is that client as it speaks to a legacy server. */
+  sdkLine?: '1.x' | '2.x';
   capabilities?: Record<string, unknown>;
   /** Answers to the server's requests, by method: `{ 'roots/list': () => ({ roots: [] }) }`. */
   handlers?: Record<string, (params: any) => unknown>;
@@ -62,8 +64,11 @@ function stdioTransport({ child, pid, exit }: Running): modern.Transport {
     pid,
     stderr: null,
     async start() {
-      createInterface({ input: child.stdout }).on('line', (line) => transport.onmessage?.(JSON.parse(line)));
-      void exit.then(() => transport.onclose?.());
+      // One message a turn: the SDKs drop a progress notification that is delivered in the same turn as its result.
+      createInterface({ input: child.stdout }).on('line', (line) => {
+        setImmediate(() => transport.onmessage?.(JSON.parse(line)));
+      });
+      void exit.then(() => setImmediate(() => transport.onclose?.()));
     },
     async send(message) {
       child.stdin.write(`${JSON.stringify(message)}\n`);
@@ -75,7 +80,7 @@ function stdioTransport({ child, pid, exit }: Running): modern.Transport {
   return transport;
 }
 
-function createLegacyClient({ capabilities, handlers = {} }: ClientOptions) {
+function createFirstLineClient({ capabilities, handlers = {} }: ClientOptions) {
   const client = new LegacyClient(CLIENT_INFO, { capabilities });
   for (const [method, handler] of Object.entries(handlers)) {
     const schema = z.object({ method: z.literal(method), params: z.any().optional() });
@@ -84,10 +89,11 @@ function createLegacyClient({ capabilities, handlers = {} }: ClientOptions) {
   return client;
 }
 
-function createModernClient({ capabilities, handlers = {} }: ClientOptions) {
+function createSecondLineClient({ era, capabilities, handlers = {} }: ClientOptions) {
+  const mode = era === 'modern' ? { pin: MODERN_VERSION } : 'legacy';
   const client = new modern.Client(CLIENT_INFO, {
     capabilities,
-    versionNegotiation: { mode: { pin: MODERN_VERSION } },
+    versionNegotiation: { mode },
   });
   for (const [method, handler] of Object.entries(handlers)) {
     client.setRequestHandler(method as 'roots/list', ({ params }) => handler(params) as any);
@@ -99,10 +105,11 @@ function createModernClient({ capabilities, handlers = {} }: ClientOptions) {
 export async function connect(target: Target, options: ClientOptions = {}): Promise<TestClient> {
   const { era = 'legacy', headers } = options;
   const legacy = era === 'legacy';
-  const sdk: any = legacy ? createLegacyClient(options) : createModernClient(options);
-  const HttpTransport = legacy ? StreamableHTTPClientTransport : modern.StreamableHTTPClientTransport;
+  const firstLine = legacy && options.sdkLine !== '2.x';
+  const sdk: any = firstLine ? createFirstLineClient(options) : createSecondLineClient(options);
+  const HttpTransport = firstLine ? StreamableHTTPClientTransport : modern.StreamableHTTPClientTransport;
 
-  // A 1.x client opens its GET stream in the background, and misses whatever is sent before that.
+  // A legacy client opens its GET stream in the background, and misses whatever is sent before that.
   let streamAnswered = () => {};
   const streamReady = new Promise<void>((resolve) => (streamAnswered = resolve));
   const watchedFetch = (url: string | URL, init?: RequestInit) =>

@@ -1,5 +1,5 @@
 // Whatever these start is stopped when the test ends or, if started in a `beforeAll`, when the file does.
-export { onCleanup, tempDir } from './cleanup.js';
+export * from './cleanup.js';
 export * from './client.js';
 export * from './process.js';
 export * from './programs.js';
