@@ -1,0 +1,86 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { GrantConfig } from '../config/types.js';
+import { Cancellation } from './cancellation.js';
+import { Code, RpcError } from './errors.js';
+import { asObject, type JsonObject } from './json.js';
+import { type Era, type LogLevel, MODERN, type Topic } from './vocabulary.js';
+import { ignore } from './waiting.js';
+
+/** Who is asking: a token, a JWT subject, or the operator when authentication is off. */
+export interface Caller {
+  name: string;
+  /** Callers with the same partition may share private state. It covers the identity and what it was granted. */
+  partition: string;
+  /** The caller may use whatever one of these allows. Unset, everything. */
+  grants?: GrantConfig[];
+}
+
+export const OPERATOR: Caller = { name: 'operator', partition: '' };
+
+export interface Client {
+  caller: Caller;
+  era: Era;
+  revision: string;
+  capabilities: JsonObject;
+  info?: JsonObject;
+  /** Legacy clients only. */
+  session?: ClientSession;
+  /** Equal for requests known to come from one client. A modern HTTP request has none. */
+  connection?: object;
+}
+
+/** Sends a request to a client and resolves to its answer. */
+export type Ask = (method: string, params: JsonObject, cancellation: Cancellation) => Promise<JsonObject>;
+export type Notify = (method: string, params: JsonObject) => void;
+
+/** A legacy session or a modern listen stream: where notifications go outside any request. */
+export interface Listener {
+  client: Client;
+  topics: readonly Topic[];
+  notify: Notify;
+}
+
+export interface ClientSession extends Listener {
+  id: string;
+  logLevel: LogLevel | undefined;
+  ask: Ask;
+}
+
+/** One request on its way through the stages, free of its client's era and transport. */
+export interface Call {
+  method: string;
+  params: JsonObject;
+  client: Client;
+  cancellation: Cancellation;
+  /** The level that the client asked for. Without one, a legacy client takes all log messages and a modern one none. */
+  logLevel: LogLevel | undefined;
+  notify: Notify;
+  ask: Ask;
+  /** Set where the protocol mirrors parameters into headers. */
+  headers: IncomingHttpHeaders | undefined;
+  /** Filled in on the way, for telemetry. */
+  route: { upstream: string; cache: string };
+}
+
+/** A call with no client behind it to notify or ask. */
+export function detachedCall(method: string, params: JsonObject, caller: Caller = OPERATOR): Call {
+  return {
+    method,
+    params,
+    client: { caller, era: 'modern', revision: MODERN, capabilities: {} },
+    cancellation: new Cancellation(),
+    logLevel: undefined,
+    notify: ignore,
+    ask: (asked) => Promise.reject(new RpcError(Code.methodNotFound, `No client is present to answer ${asked}`)),
+    headers: undefined,
+    route: { upstream: '', cache: '' },
+  };
+}
+
+export function logThreshold(client: Client, level: LogLevel | undefined): LogLevel | undefined {
+  return level ?? (client.era === 'legacy' ? 'debug' : undefined);
+}
+
+export function hasExtension(capabilities: JsonObject, extension: string): boolean {
+  return asObject(capabilities.extensions)?.[extension] !== undefined;
+}

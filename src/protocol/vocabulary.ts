@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import { createRequire } from 'node:module';
+
+export const MODERN = '2026-07-28';
+export const NEWEST_LEGACY = '2025-11-25';
+export const LEGACY_REVISIONS: readonly string[] = [NEWEST_LEGACY, '2025-06-18', '2025-03-26', '2024-11-05'];
+
+export type Era = 'legacy' | 'modern';
+
+export const Meta = {
+  protocolVersion: 'io.modelcontextprotocol/protocolVersion',
+  clientInfo: 'io.modelcontextprotocol/clientInfo',
+  clientCapabilities: 'io.modelcontextprotocol/clientCapabilities',
+  logLevel: 'io.modelcontextprotocol/logLevel',
+  serverInfo: 'io.modelcontextprotocol/serverInfo',
+  subscriptionId: 'io.modelcontextprotocol/subscriptionId',
+  relatedTask: 'io.modelcontextprotocol/related-task',
+  cache: 'mcp-federate/cache',
+  /** On lists sent to another proxy: the instances that the list has passed through. */
+  via: 'mcp-federate/via',
+} as const;
+
+export const Extension = {
+  apps: 'io.modelcontextprotocol/ui',
+  tasks: 'io.modelcontextprotocol/tasks',
+} as const;
+
+/** What can change and be announced. Templates are announced with the resources. */
+export const TOPICS = ['tools', 'prompts', 'resources'] as const;
+export type Topic = (typeof TOPICS)[number];
+
+export const LOG_LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+export function isLogLevel(value: unknown): value is LogLevel {
+  return LOG_LEVELS.includes(value as LogLevel);
+}
+
+export function reaches(level: unknown, threshold: LogLevel | undefined): boolean {
+  return threshold !== undefined && LOG_LEVELS.indexOf(level as LogLevel) >= LOG_LEVELS.indexOf(threshold);
+}
+
+const { name, version } = createRequire(import.meta.url)('../../package.json') as { name: string; version: string };
+export const PRODUCT = { name, version };
+
+/** How a federation introduces itself to upstreams. `instance` lets it recognise itself at the end of a loop. */
+export type Identity = typeof PRODUCT & { instance: string };
+
+export function newIdentity(): Identity {
+  return { ...PRODUCT, instance: randomUUID() };
+}

@@ -1,0 +1,18 @@
+/** Waits for `work` to settle, `ms` at most. Resolves to whether it did, and never rejects. */
+export function within(ms: number, work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, Math.max(0, ms), false);
+    const done = (): void => {
+      clearTimeout(timer);
+      resolve(true);
+    };
+    work.then(done, done);
+  });
+}
+
+/** The pause after `failures` failures in a row: doubling from 100 ms to 30 s, with jitter so that replicas spread out. */
+export function backoff(failures: number): number {
+  return Math.min(30_000, 100 * 2 ** failures) * (0.5 + Math.random() / 2);
+}
+
+export function ignore(): void {}

@@ -1,0 +1,57 @@
+export const SEVERITIES = ['debug', 'info', 'warn', 'error', 'silent'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+export type Fields = Record<string, string | number | boolean | undefined>;
+
+export interface LogRecord extends Fields {
+  level: Exclude<Severity, 'silent'>;
+  message: string;
+}
+
+/** Filters by level and blanks out secrets. Where the records go is the sink's business. */
+export class Log {
+  #secrets: string[] = [];
+
+  constructor(
+    private readonly sink: (record: LogRecord) => void,
+    private readonly threshold: Severity = 'info',
+  ) {}
+
+  /** Secrets are never forgotten: a replaced upstream may still echo its old one. */
+  conceal(secrets: readonly string[]): void {
+    // An upstream's output is logged by the line, so each line of a key is a secret too.
+    const lines = secrets.flatMap((secret) => secret.split(/\r?\n/)).filter((line) => line.length > 7);
+    this.#secrets = [...new Set([...this.#secrets, ...secrets, ...lines])]
+      .filter(Boolean)
+      .sort((a, b) => b.length - a.length);
+  }
+
+  redact(text: string): string {
+    return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
+  }
+
+  debug(message: string, fields?: Fields): void {
+    this.#write('debug', message, fields);
+  }
+
+  info(message: string, fields?: Fields): void {
+    this.#write('info', message, fields);
+  }
+
+  warn(message: string, fields?: Fields): void {
+    this.#write('warn', message, fields);
+  }
+
+  error(message: string, fields?: Fields): void {
+    this.#write('error', message, fields);
+  }
+
+  #write(level: LogRecord['level'], message: string, fields: Fields = {}): void {
+    if (SEVERITIES.indexOf(level) < SEVERITIES.indexOf(this.threshold)) return;
+    const record: LogRecord = { level, message: this.redact(message) };
+    for (const key in fields) {
+      const value = fields[key];
+      record[key] = typeof value === 'string' ? this.redact(value) : value;
+    }
+    this.sink(record);
+  }
+}

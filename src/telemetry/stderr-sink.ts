@@ -1,0 +1,33 @@
+import { styleText } from 'node:util';
+import { LineWriter } from '../protocol/lines.js';
+import type { LogRecord } from './log.js';
+
+// A client that never reads our stderr must not make us hold its logs.
+const MAX_BACKLOG = 4 * 1024 * 1024;
+const COLOURS = { debug: 'gray', info: 'cyan', warn: 'yellow', error: 'red' } as const;
+
+/** Spells out control characters, so that foreign text cannot steer a terminal or forge a line. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+function asLine({ level, message, ...fields }: LogRecord): string {
+  const details = Object.entries(fields)
+    .filter(([, value]) => value !== undefined)
+    .map(([key, value]) => ` ${key}=${JSON.stringify(value)}`);
+  const label = styleText(COLOURS[level], level.padEnd(5), { stream: process.stderr });
+  return `${new Date().toTimeString().slice(0, 8)} ${label} ${printable(message + details.join(''))}`;
+}
+
+function asJson(record: LogRecord): string {
+  return printable(JSON.stringify({ time: new Date().toISOString(), ...record }));
+}
+
+/** Lines for a person on a terminal, JSON lines for anything else. */
+export function stderrSink(): (record: LogRecord) => void {
+  const writer = new LineWriter(process.stderr);
+  const format = process.stderr.isTTY ? asLine : asJson;
+  return (record) => {
+    if (process.stderr.writableLength < MAX_BACKLOG) writer.write(format(record));
+  };
+}
