@@ -1,0 +1,28 @@
+import type { Endpoint, HttpEndpoint } from '../config/types.js';
+import { InProcessTransport } from './transports/in-process.js';
+import { StdioTransport } from './transports/stdio.js';
+import type { Transport, TransportHost } from './transports/transport.js';
+
+export type OpenTransport = (host: TransportHost) => Transport;
+
+/** Picks the transport for an endpoint. The HTTP stack is loaded only when a config has a URL. */
+export async function transportFor(endpoint: Endpoint, sse: boolean): Promise<OpenTransport> {
+  switch (endpoint.type) {
+    case 'unusable':
+      throw new Error(endpoint.reason);
+    case 'stdio':
+      return (host) => new StdioTransport(endpoint, host);
+    case 'in-process':
+      return (host) => new InProcessTransport(endpoint, host);
+    default:
+      return httpTransportFor(endpoint, sse || endpoint.type === 'sse');
+  }
+}
+
+async function httpTransportFor(endpoint: HttpEndpoint, sse: boolean): Promise<OpenTransport> {
+  const { HttpClient } = await import('./transports/http-client.js');
+  const HttpTransport = sse
+    ? (await import('./transports/http-sse.js')).HttpSseTransport
+    : (await import('./transports/streamable-http.js')).StreamableHttpTransport;
+  return (host) => new HttpTransport(new URL(endpoint.url), new HttpClient(endpoint.headers, undefined, host), host);
+}

@@ -1,0 +1,96 @@
+// Finding out which era and transport an upstream speaks:
+// https://modelcontextprotocol.io/specification/2026-07-28/basic/versioning#backward-compatibility-with-initialization-based-versions
+import type { Client } from '../protocol/call.js';
+import { excerpt, RpcError } from '../protocol/errors.js';
+import { asArray, asString, type JsonObject } from '../protocol/json.js';
+import { type Era, type Identity, MODERN, NEWEST_LEGACY } from '../protocol/vocabulary.js';
+import { ignore, within } from '../protocol/waiting.js';
+import { Connection, declaredCapabilities, envelope } from './connection.js';
+import { UpstreamFailure } from './failure.js';
+import type { Peer } from './peer.js';
+
+// After this, a server is either slow to start or one that ignores what it does not know.
+const PROBE_PATIENCE_MS = 3000;
+
+export interface Handshake {
+  /** Opens a new transport, closing the one before. */
+  dial(transport: 'configured' | 'sse'): Promise<Peer>;
+  identity: Identity;
+  owner: Client | undefined;
+  /** Whether an untyped URL may turn out to be HTTP+SSE. */
+  mayBeSse: boolean;
+}
+
+export async function shakeHands(handshake: Handshake, era: Era | 'auto'): Promise<Connection> {
+  const peer = await handshake.dial('configured');
+  if (era === 'legacy') return legacyOrSse(handshake, peer);
+  const probe = discover(handshake, peer);
+  if (era === 'modern') return probe;
+  if (!peer.transport.streamPerRequest && !(await within(PROBE_PATIENCE_MS, probe))) {
+    return raceEras(handshake, peer, probe);
+  }
+  try {
+    return await probe;
+  } catch (error) {
+    if (error instanceof UpstreamFailure && (error.kind === 'unavailable' || error.kind === 'unauthorized'))
+      throw error;
+    // Some legacy servers exit on a method that they do not know.
+    return legacyOrSse(handshake, peer.endedBy ? await handshake.dial('configured') : peer);
+  }
+}
+
+/** Sends `initialize` behind a probe that is still unanswered. A slow starter answers the probe first. */
+async function raceEras(handshake: Handshake, peer: Peer, probe: Promise<Connection>): Promise<Connection> {
+  const legacy = initialize(handshake, peer);
+  const modern = await Promise.race([probe.catch(ignore), legacy.then(ignore, ignore)]);
+  // A server of both eras has by now taken the `initialize` as our choice, so it is started again.
+  if (modern || peer.endedBy) return shakeHands(handshake, modern ? 'modern' : 'legacy');
+  return legacy.catch(async (error: unknown) => {
+    if (!(await within(PROBE_PATIENCE_MS, probe))) throw error;
+    return shakeHands(handshake, peer.endedBy ? 'legacy' : await probe.then(({ era }) => era, rethrow(error)));
+  });
+}
+
+const rethrow = (error: unknown) => (): never => {
+  throw error;
+};
+
+async function legacyOrSse(handshake: Handshake, peer: Peer): Promise<Connection> {
+  try {
+    return await initialize(handshake, peer);
+  } catch (error) {
+    const wrongTransport = !(error instanceof UpstreamFailure) || [400, 404, 405].includes(error.status ?? 0);
+    if (!handshake.mayBeSse || !wrongTransport) throw error;
+    return initialize(handshake, await handshake.dial('sse')).catch(rethrow(error));
+  }
+}
+
+async function discover({ identity, owner }: Handshake, peer: Peer): Promise<Connection> {
+  peer.speak(MODERN);
+  const greeting = await peer.request('server/discover', {
+    _meta: envelope(identity, declaredCapabilities('modern', owner)),
+  });
+  if (!asArray(greeting.supportedVersions).includes(MODERN)) throw new Error(`it does not speak ${MODERN}`);
+  return new Connection(peer, MODERN, greeting, identity, owner);
+}
+
+async function initialize({ identity, owner }: Handshake, peer: Peer): Promise<Connection> {
+  peer.speak(undefined);
+  const params: JsonObject = {
+    protocolVersion: NEWEST_LEGACY,
+    capabilities: declaredCapabilities('legacy', owner),
+    clientInfo: identity,
+  };
+  const greeting = await peer.request('initialize', params).catch((error: unknown) => {
+    const refused = error instanceof RpcError && !(error instanceof UpstreamFailure);
+    throw refused ? new Error(`it refused the handshake: ${excerpt(error.message, 500)}`) : error;
+  });
+  const revision = asString(greeting.protocolVersion) ?? '';
+  if (!/^\d{4}-\d\d-\d\d$/.test(revision) || revision > NEWEST_LEGACY) {
+    throw new Error(`it chose the protocol version "${excerpt(revision)}", which the proxy does not speak`);
+  }
+  peer.speak(revision);
+  await new Promise<void>((delivered) => peer.notify('notifications/initialized', undefined, delivered));
+  await peer.transport.listen?.();
+  return new Connection(peer, revision, greeting, identity, owner);
+}

@@ -1,0 +1,57 @@
+import { type Ask, logThreshold, type Notify } from '../protocol/call.js';
+import type { Cancellation } from '../protocol/cancellation.js';
+import { Code, RpcError } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import type { Notification, Request } from '../protocol/messages.js';
+import { reaches } from '../protocol/vocabulary.js';
+import { Attribution } from './attribution.js';
+import type { Peer, Pending } from './peer.js';
+
+/** Where an upstream's messages go when no single call is behind them. */
+export interface Unprompted {
+  notify: Notify;
+  ask: Ask;
+  /** It asked for input, and any of its running requests may depend on the answer. */
+  asked(): void;
+}
+
+const QUESTIONS = ['sampling/createMessage', 'elicitation/create', 'roots/list'];
+
+/** Hands an upstream's own requests and log messages to the client that caused them. */
+export class Inbound {
+  readonly attribution = new Attribution();
+
+  constructor(
+    private readonly unprompted: Unprompted,
+    /** Whether the connection serves one client only. */
+    private readonly exclusive: boolean,
+  ) {}
+
+  notification(peer: Peer, { method, params }: Notification, cause: Pending | undefined): void {
+    if (method === 'notifications/message') {
+      const { calls, certain } = this.attribution.suspects(peer.pending.values(), cause, params);
+      const readers = calls.filter(({ call }) => reaches(params.level, logThreshold(call.client, call.logLevel)));
+      if (calls.length > 0 && (certain || this.exclusive)) return readers.at(-1)?.call.notify(method, params);
+    }
+    this.unprompted.notify(method, params);
+  }
+
+  async request(peer: Peer, request: Request, cause: Pending | undefined, ended: Cancellation): Promise<JsonObject> {
+    const { method, params } = request;
+    if (method === 'ping') return {};
+    if (!QUESTIONS.includes(method)) return this.unprompted.ask(method, params, ended);
+    const { calls, certain } = this.attribution.suspects(peer.pending.values(), cause, params);
+    if (calls.length > 1 || !certain) this.unprompted.asked();
+    if (!certain && !this.exclusive) {
+      throw new RpcError(
+        Code.internalError,
+        `mcp-federate cannot tell which client's call caused this ${method}: several clients are using this server. ` +
+          'Try again, or set "isolation": "connection" for it',
+      );
+    }
+    const asker = calls.findLast((suspect) => suspect.method === 'tools/call') ?? calls.at(-1);
+    if (!asker) return this.unprompted.ask(method, params, ended);
+    const answer = asker.call.ask(method, params, ended);
+    return asker.deadline ? asker.deadline.pauseFor(answer) : answer;
+  }
+}

@@ -1,0 +1,73 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Limits, ServerConfig } from '../config/types.js';
+import type { Call } from '../protocol/call.js';
+import { Deadline } from './deadline.js';
+import { UpstreamFailure } from './failure.js';
+
+const DEFAULT_TIMEOUT_MS = 60_000;
+const UPKEEP_CONCURRENCY = 16;
+
+/** Requests that run a tool, or wait for one. They take as long as they take, and are never repeated. */
+export function runsTool(method: string): boolean {
+  return method === 'tools/call' || method === 'tasks/result';
+}
+
+/**
+ * Bounds the requests to one server. Tool calls, other client requests and the proxy's own (lists, subscriptions)
+ * queue apart, so that none can starve another.
+ */
+export class Lanes {
+  readonly #tools: LimitFunction;
+  readonly #reads: LimitFunction;
+  readonly #upkeep: LimitFunction;
+
+  constructor(
+    private readonly server: ServerConfig,
+    private readonly limits: Limits,
+  ) {
+    this.#tools = pLimit(server.concurrency);
+    this.#reads = pLimit(server.concurrency);
+    this.#upkeep = pLimit(Math.min(server.concurrency, UPKEEP_CONCURRENCY));
+  }
+
+  get active(): number {
+    return this.#tools.activeCount + this.#reads.activeCount;
+  }
+
+  get queued(): number {
+    return this.#tools.pendingCount + this.#reads.pendingCount;
+  }
+
+  /** The timeout covers the wait in the queue too. */
+  run<T>(method: string, call: Call | undefined, task: (deadline: Deadline) => Promise<T>): Promise<T> {
+    const { name, requestTimeout } = this.server;
+    const lane = !call ? this.#upkeep : runsTool(method) ? this.#tools : this.#reads;
+    if (call && lane.pendingCount >= this.limits.queue) {
+      const detail = `${lane.pendingCount} requests are already waiting (limits.queue). Try again later`;
+      return Promise.reject(new UpstreamFailure('overloaded', name, detail));
+    }
+    const timeout = requestTimeout ?? (lane === this.#tools ? undefined : DEFAULT_TIMEOUT_MS);
+    const deadline = new Deadline(
+      timeout,
+      () => new UpstreamFailure('timeout', name, `no answer to ${method} within ${timeout} ms (requestTimeout)`),
+    );
+    return new Promise((resolve, reject) => {
+      const cancel = (reason: Error): void => deadline.cancel(reason);
+      const finish = (): void => {
+        deadline.clear();
+        call?.cancellation.off(cancel);
+      };
+      const fail = (error: Error): void => {
+        finish();
+        reject(error);
+      };
+      deadline.on(fail);
+      call?.cancellation.on(cancel);
+      // p-limit cannot withdraw a task, so one that was cancelled in the queue passes its turn.
+      lane(() => (deadline.reason ? Promise.reject(deadline.reason) : task(deadline))).then((value) => {
+        finish();
+        resolve(value);
+      }, fail);
+    });
+  }
+}

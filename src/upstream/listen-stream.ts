@@ -1,0 +1,110 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Notify } from '../protocol/call.js';
+import { asObject, type JsonObject } from '../protocol/json.js';
+import { Meta } from '../protocol/vocabulary.js';
+import { backoff, ignore } from '../protocol/waiting.js';
+import type { Connection } from './connection.js';
+import { Deadline } from './deadline.js';
+import { UpstreamFailure } from './failure.js';
+
+const ACKNOWLEDGE_MS = 10_000;
+const STEADY_MS = 5000;
+
+export interface StreamEvents {
+  notify: Notify;
+  broken(stream: ListenStream, broken: boolean): void;
+}
+
+/**
+ * One `subscriptions/listen` stream, kept open. Its filter is fixed, so a change opens the next stream
+ * before it closes the last, and changes made meanwhile go out together.
+ */
+export class ListenStream {
+  #open: Deadline | undefined;
+  #running: Promise<unknown> = Promise.resolve();
+  #queued: Promise<JsonObject> | undefined;
+  #failures = 0;
+  #retry: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(
+    private readonly connection: Connection,
+    /** The filter wanted now; none when there is nothing to listen to. */
+    private readonly filter: () => JsonObject | undefined,
+    private readonly events: StreamEvents,
+  ) {}
+
+  /** Resolves to the filter that the upstream acknowledged. */
+  renew(): Promise<JsonObject> {
+    if (!this.#queued) {
+      this.#queued = this.#running
+        .then(() => nextTurn())
+        .then(() => {
+          this.#queued = undefined;
+          return this.#replace();
+        });
+      this.#running = this.#queued.catch(ignore);
+    }
+    return this.#queued;
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#retry);
+    this.#open?.cancel();
+  }
+
+  async #replace(): Promise<JsonObject> {
+    const filter = this.#closed ? undefined : this.filter();
+    const previous = this.#open;
+    let acknowledged: JsonObject = {};
+    try {
+      if (filter) acknowledged = await this.#listen(filter);
+      else this.#open = undefined;
+    } catch (error) {
+      if (error instanceof UpstreamFailure || this.#failures > 0) this.#reopenLater();
+      throw error;
+    }
+    // Over HTTP, an update sent just before the new stream began may still be unread on the old one.
+    if (this.connection.peer.transport.streamPerRequest) setImmediate(() => previous?.cancel());
+    else previous?.cancel();
+    if (this.#closed) this.#open?.cancel();
+    else this.events.broken(this, false);
+    return acknowledged;
+  }
+
+  #listen(notifications: JsonObject): Promise<JsonObject> {
+    const { peer } = this.connection;
+    const deadline = new Deadline(ACKNOWLEDGE_MS, () => peer.failure('timeout', 'a subscription was not acknowledged'));
+    const startedAt = Date.now();
+    return new Promise((resolve, reject) => {
+      const stream: Notify = (method, params) => {
+        if (method !== 'notifications/subscriptions/acknowledged') return this.events.notify(method, untagged(params));
+        deadline.clear();
+        this.#open = deadline;
+        resolve(asObject(params.notifications) ?? {});
+      };
+      const ended = (outcome: unknown): void => {
+        deadline.clear();
+        reject(outcome instanceof Error ? outcome : peer.failure('lost', 'a subscription ended unacknowledged'));
+        if (this.#open !== deadline || this.#closed) return;
+        this.#open = undefined;
+        if (Date.now() - startedAt > STEADY_MS) this.#failures = 0;
+        this.#reopenLater();
+      };
+      this.connection.request('subscriptions/listen', { notifications }, { deadline, stream }).then(ended, ended);
+    });
+  }
+
+  #reopenLater(): void {
+    if (this.#closed) return;
+    this.events.broken(this, true);
+    clearTimeout(this.#retry);
+    this.#retry = setTimeout(() => this.renew().catch(ignore), backoff(this.#failures++)).unref();
+  }
+}
+
+function untagged(params: JsonObject): JsonObject {
+  const { [Meta.subscriptionId]: _, ...meta } = asObject(params._meta) ?? {};
+  return { ...params, _meta: Object.keys(meta).length > 0 ? meta : undefined };
+}

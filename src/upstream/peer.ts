@@ -1,0 +1,229 @@
+import { LRUCache } from 'lru-cache';
+import type { Limits } from '../config/types.js';
+import type { Call, Notify } from '../protocol/call.js';
+import { Cancellation } from '../protocol/cancellation.js';
+import { RpcError, toRpcError } from '../protocol/errors.js';
+import { asNumber, asObject, type Json, type JsonObject, stringify } from '../protocol/json.js';
+import { decode, encodeNotification, encodeRequest, encodeResponse } from '../protocol/messages.js';
+import type { Message, Notification, Request, RequestId } from '../protocol/messages.js';
+import { Meta, MODERN } from '../protocol/vocabulary.js';
+import type { Log } from '../telemetry/log.js';
+import type { Deadline } from './deadline.js';
+import { type FailureKind, UpstreamFailure } from './failure.js';
+import type { Transport, TransportHost } from './transports/transport.js';
+
+export interface RequestOptions {
+  call?: Call;
+  deadline?: Deadline;
+  headers?: Record<string, string>;
+  /** Takes the notifications of a `subscriptions/listen` request. */
+  stream?: Notify;
+}
+
+export interface Pending extends RequestOptions {
+  method: string;
+  params: JsonObject;
+  progressToken: Json | undefined;
+  resolve(result: JsonObject): void;
+  reject(error: Error): void;
+}
+
+export interface PeerEvents {
+  notification(peer: Peer, message: Notification, cause: Pending | undefined): void;
+  request(peer: Peer, message: Request, cause: Pending | undefined, cancellation: Cancellation): Promise<JsonObject>;
+  abandoned(request: Pending): void;
+  channel(peer: Peer, open: boolean): void;
+  ended(peer: Peer, failure: UpstreamFailure): void;
+  stderr(line: string): void;
+}
+
+export interface PeerSetting {
+  name: string;
+  limits: Limits;
+  log: Log;
+  events: PeerEvents;
+}
+
+const TASKS_WITH_PROGRESS = 1000;
+const JSON_START = /^\s*[[{]/;
+
+/** JSON-RPC with one upstream over one transport: ids, answers, progress and cancellation. */
+export class Peer implements TransportHost {
+  readonly pending = new Map<number, Pending>();
+  readonly transport: Transport;
+  readonly limits: Limits;
+  channelOpen = true;
+  /** Counts messages, as a sign of life. */
+  heard = 0;
+  endedBy: UpstreamFailure | undefined;
+  readonly #asked = new Map<string, Cancellation>();
+  /** Requests that became legacy tasks, whose progress goes on after their answer. */
+  #tasks: LRUCache<number, Pending> | undefined;
+  #nextId = 1;
+  #revision: string | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    private readonly setting: PeerSetting,
+    open: (host: TransportHost) => Transport,
+  ) {
+    this.limits = setting.limits;
+    this.transport = open(this);
+  }
+
+  speak(revision: string | undefined): void {
+    this.#revision = revision;
+    this.transport.speak?.(revision);
+  }
+
+  request(method: string, params: JsonObject, options: RequestOptions = {}): Promise<JsonObject> {
+    const { call, deadline, headers, stream } = options;
+    if (deadline?.reason) return Promise.reject(deadline.reason);
+    if (this.endedBy) return Promise.reject(this.failure('unavailable', this.endedBy.detail));
+    const id = this.#nextId++;
+    const meta = asObject(params._meta);
+    const progressToken = meta?.progressToken;
+    // Two clients may have chosen the same token; our request id is unique.
+    const sent = progressToken === undefined ? params : { ...params, _meta: { ...meta, progressToken: id } };
+    return new Promise((resolve, reject) => {
+      this.pending.set(id, { method, params, call, deadline, stream, progressToken, resolve, reject });
+      this.transport.send({ text: encodeRequest(id, method, sent), request: { id, method, params, headers } });
+      deadline?.on((reason) => this.#abandon(id, reason));
+    });
+  }
+
+  notify(method: string, params?: JsonObject, delivered?: () => void): void {
+    if (this.#closing) delivered?.();
+    else this.transport.send({ text: encodeNotification(method, params) }, delivered);
+  }
+
+  close(failure = this.failure('lost', 'the connection was closed')): Promise<void> {
+    this.endedBy ??= failure;
+    if (this.#closing) return this.#closing;
+    this.#closing = this.transport.close();
+    for (const id of this.pending.keys()) this.#take(id)?.reject(failure);
+    for (const cancellation of this.#asked.values()) cancellation.cancel(failure);
+    return this.#closing;
+  }
+
+  receive(text: string, cause?: number): void {
+    const decoded = JSON_START.test(text) ? decode(text, this.limits.nesting) : undefined;
+    if (!decoded) return this.stderr(text);
+    for (const message of Array.isArray(decoded) ? decoded : [decoded]) this.#handle(message, text, cause);
+  }
+
+  isPending(id: number): boolean {
+    return this.pending.has(id);
+  }
+
+  fail(id: RequestId | undefined, failure: UpstreamFailure): void {
+    const request = this.#take(id);
+    if (request) request.reject(failure);
+    else if (id === undefined) this.setting.log.warn(`${failure.message}; it names no request`);
+  }
+
+  end(failure: UpstreamFailure, drain = false): void {
+    const first = !this.endedBy;
+    this.endedBy ??= failure;
+    if (first) this.setting.events.ended(this, failure);
+    if (!drain || this.pending.size === 0) void this.close(failure);
+  }
+
+  channel(open: boolean): void {
+    if (open === this.channelOpen || this.endedBy) return;
+    this.channelOpen = open;
+    this.setting.events.channel(this, open);
+  }
+
+  stderr(line: string): void {
+    this.setting.events.stderr(line);
+  }
+
+  failure(kind: FailureKind, detail: string, status?: number): UpstreamFailure {
+    return new UpstreamFailure(kind, this.setting.name, this.setting.log.redact(detail), status);
+  }
+
+  #handle(message: Message, text: string, causeId: number | undefined): void {
+    if (message.kind === 'invalid') {
+      // Servers also print JSON log lines to stdout, and those may have an "id" of their own.
+      if (!text.includes('"jsonrpc"') || message.id === undefined) return this.stderr(text);
+      return this.fail(message.id, this.failure('bad-answer', `the answer is malformed: ${message.error.message}`));
+    }
+    this.heard++;
+    if (message.kind === 'response') {
+      return this.#settle(ownId(message.id ?? causeId), message.outcome);
+    }
+    const cause = this.#find(causeId);
+    if (message.kind === 'request') void this.#answer(message, cause);
+    else this.#notified(message, cause);
+  }
+
+  #settle(id: number, outcome: JsonObject | RpcError): void {
+    const request = this.#take(id);
+    if (outcome instanceof RpcError) return request?.reject(outcome);
+    if (outcome.task && request?.progressToken !== undefined) {
+      (this.#tasks ??= new LRUCache({ max: TASKS_WITH_PROGRESS })).set(id, request);
+    }
+    request?.resolve(outcome);
+  }
+
+  #progress(method: string, params: JsonObject): void {
+    const running = this.#find(params.progressToken);
+    const request = running ?? this.#tasks?.get(ownId(params.progressToken));
+    if (request?.progressToken === undefined) return;
+    running?.deadline?.extend();
+    (running ? request.call : request.call?.client.session)?.notify(method, {
+      ...params,
+      progressToken: request.progressToken,
+    });
+  }
+
+  #notified(message: Notification, cause: Pending | undefined): void {
+    const { method, params } = message;
+    const subscription = asObject(params._meta)?.[Meta.subscriptionId];
+    if (subscription !== undefined || cause?.stream) (cause ?? this.#find(subscription))?.stream?.(method, params);
+    else if (method === 'notifications/progress') this.#progress(method, params);
+    else if (method === 'notifications/cancelled') {
+      if (this.#revision !== MODERN) this.#asked.get(stringify(params.requestId ?? null))?.cancel();
+      else if (this.#find(params.requestId)?.stream) this.#take(params.requestId)?.resolve({});
+    } else this.setting.events.notification(this, message, cause);
+  }
+
+  async #answer(message: Request, cause: Pending | undefined): Promise<void> {
+    const key = stringify(message.id);
+    const cancellation = new Cancellation();
+    this.#asked.set(key, cancellation);
+    const outcome = await this.setting.events.request(this, message, cause, cancellation).catch(toRpcError);
+    this.#asked.delete(key);
+    if (!cancellation.reason) this.transport.send({ text: encodeResponse(message.id, outcome) });
+  }
+
+  #abandon(id: number, reason: Error): void {
+    const request = this.#take(id);
+    if (!request) return;
+    // On modern HTTP, closing the stream is the cancellation.
+    if (this.#revision !== MODERN || !this.transport.streamPerRequest) {
+      this.notify('notifications/cancelled', { requestId: id, reason: reason.message });
+    }
+    this.transport.abandon?.(id);
+    this.setting.events.abandoned(request);
+    request.reject(reason);
+  }
+
+  #find(id: Json | undefined): Pending | undefined {
+    return id === undefined ? undefined : this.pending.get(ownId(id));
+  }
+
+  #take(id: Json | undefined): Pending | undefined {
+    const request = this.#find(id);
+    if (!request) return undefined;
+    this.pending.delete(ownId(id));
+    if (this.endedBy && this.pending.size === 0) void this.close();
+    return request;
+  }
+}
+
+/** Our ids are integers, which some servers hand back as strings or as `1.0`. */
+function ownId(id: Json | undefined): number {
+  return typeof id === 'string' ? Number(id) : (asNumber(id) ?? NaN);
+}

@@ -1,0 +1,155 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ServerConfig } from '../config/types.js';
+import { messageOf } from '../protocol/errors.js';
+import type { Era } from '../protocol/vocabulary.js';
+import { backoff } from '../protocol/waiting.js';
+import type { Connection } from './connection.js';
+import { Deadline } from './deadline.js';
+import { transportFor } from './dialer.js';
+import { UpstreamFailure } from './failure.js';
+import { type Handshake, shakeHands } from './handshake.js';
+import { Peer, type PeerSetting } from './peer.js';
+
+export type State = 'idle' | 'starting' | 'up' | 'down' | 'closed';
+
+export interface Supervision extends PeerSetting, Pick<Handshake, 'identity' | 'owner'> {
+  server: ServerConfig;
+  /** Runs on each new connection before it takes requests. */
+  prepare(connection: Connection): Promise<void>;
+  changed(state: State): void;
+}
+
+const STEADY_MS = 5000;
+/** Requests wait through this many restarts in a row. After that the server counts as down. */
+const PATIENT_RESTARTS = 3;
+/** A request to a server that is down cuts the backoff short, but not more often than this. */
+const NUDGE_MS = 3000;
+
+/** Keeps one connection to a server alive: starts it, restarts it with backoff, and stops it. */
+export class Supervisor {
+  state: State = 'idle';
+  connection: Connection | undefined;
+  failure: UpstreamFailure | undefined;
+  /** Set while requests should wait for the connection. Never rejects. */
+  starting: Promise<void> | undefined;
+  startupMs: number | undefined;
+  restarts = 0;
+  readonly #peers = new Set<Peer>();
+  #attempt: Deadline | undefined;
+  #retry: NodeJS.Timeout | undefined;
+  #era: Era | undefined;
+  #failures = 0;
+  #since = 0;
+
+  constructor(private readonly setting: Supervision) {}
+
+  /** Starts an idle server, or hurries the next attempt at one that is down. */
+  wake(): void {
+    if (this.state === 'idle') this.#start(0);
+    else if (this.#retry && Date.now() - this.#since > NUDGE_MS) this.#retryNow();
+  }
+
+  /** The server did real work, so a crash now is not part of a loop. */
+  served(): void {
+    this.#failures = 0;
+  }
+
+  ended(peer: Peer, failure: UpstreamFailure): void {
+    if (peer !== this.connection?.peer) return;
+    this.connection = undefined;
+    this.failure = failure;
+    this.restarts++;
+    if (Date.now() - this.#since > STEADY_MS) this.#failures = 0;
+    const failures = this.#failures++;
+    if (failures < PATIENT_RESTARTS) this.#start(failures === 0 ? 0 : backoff(failures - 1));
+    else this.#down(failure, true);
+  }
+
+  /** `down` is for good: the failure is one that trying again cannot mend. */
+  async stop(state: 'idle' | 'down' | 'closed', failure?: UpstreamFailure): Promise<void> {
+    clearTimeout(this.#retry);
+    this.#attempt?.cancel();
+    this.#retry = this.#attempt = this.starting = this.connection = undefined;
+    this.failure = failure;
+    if (this.state !== 'closed') this.#enter(state);
+    await Promise.all([...this.#peers].map((peer) => peer.close(failure)));
+  }
+
+  #start(delay: number): void {
+    this.starting = this.#connect(delay);
+    this.#enter('starting');
+  }
+
+  #retryNow(): void {
+    clearTimeout(this.#retry);
+    this.#retry = undefined;
+    void this.#connect(0);
+  }
+
+  async #connect(delay: number): Promise<void> {
+    const { server, name, log } = this.setting;
+    const attempt = (this.#attempt = new Deadline(
+      server.startupTimeout + delay,
+      () => new Error(`no answer to the handshake within ${server.startupTimeout} ms (startupTimeout)`),
+    ));
+    let peer: Peer | undefined;
+    const dial: Handshake['dial'] = async (transport) => {
+      const open = await transportFor(server.endpoint, transport === 'sse');
+      await peer?.close();
+      if (attempt.reason) throw attempt.reason;
+      return (peer = this.#track(new Peer(this.setting, open)));
+    };
+    try {
+      if (delay > 0) await attempt.race(sleep(delay));
+      const startedAt = performance.now();
+      const connection = await attempt.race(this.#shakeHands(dial));
+      await attempt.race(this.setting.prepare(connection));
+      if (connection.peer.endedBy ?? attempt.reason) throw connection.peer.endedBy ?? attempt.reason;
+      this.startupMs = performance.now() - startedAt;
+      this.connection = connection;
+      this.#era = connection.era;
+      this.starting = undefined;
+      this.#enter('up');
+    } catch (error) {
+      void peer?.close();
+      if (this.#attempt !== attempt) return;
+      // A server that our probe has wedged deserves one try without it; any other may have changed its era.
+      this.#era = attempt.reason && !this.#era ? 'legacy' : undefined;
+      this.#failures++;
+      const kind = error instanceof UpstreamFailure && error.kind === 'unauthorized' ? error.kind : 'unavailable';
+      const detail = error instanceof UpstreamFailure ? error.detail : log.redact(messageOf(error));
+      this.#down(new UpstreamFailure(kind, name, detail), server.endpoint.type !== 'unusable');
+    } finally {
+      attempt.clear();
+    }
+  }
+
+  #shakeHands(dial: Handshake['dial']): Promise<Connection> {
+    const { server, identity, owner } = this.setting;
+    const { type } = server.endpoint;
+    const era = server.protocol !== 'auto' ? server.protocol : type === 'sse' ? 'legacy' : (this.#era ?? 'auto');
+    return shakeHands({ dial, identity, owner, mayBeSse: type === 'auto' }, era);
+  }
+
+  /** Shutdown waits for every process, also those of earlier connections that are still being ended. */
+  #track(peer: Peer): Peer {
+    for (const old of this.#peers) {
+      if (old.endedBy && old.pending.size === 0) void old.close().then(() => this.#peers.delete(old));
+    }
+    this.#peers.add(peer);
+    return peer;
+  }
+
+  #down(failure: UpstreamFailure, retry: boolean): void {
+    this.failure = failure;
+    this.starting = undefined;
+    if (retry) this.#retry = setTimeout(() => this.#retryNow(), backoff(this.#failures)).unref();
+    this.#enter('down');
+  }
+
+  #enter(state: State): void {
+    this.state = state;
+    this.#since = Date.now();
+    this.setting.changed(state);
+  }
+}

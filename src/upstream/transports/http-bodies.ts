@@ -1,0 +1,57 @@
+import { type IncomingHttpHeaders, STATUS_CODES } from 'node:http';
+import { StringDecoder } from 'node:string_decoder';
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import type { UpstreamFailure } from '../failure.js';
+import type { BodyReader } from './http-client.js';
+import { tooLarge, type TransportHost } from './transport.js';
+
+export function isEventStream(status: number, headers: IncomingHttpHeaders): boolean {
+  return status === 200 && /^text\/event-stream/i.test(headers['content-type'] ?? '');
+}
+
+export function wholeBody(host: TransportHost, onEnd: (text: string) => void): BodyReader {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  return {
+    data(chunk) {
+      if ((size += chunk.length) > host.limits.upstreamMessage) throw tooLarge(host);
+      chunks.push(chunk);
+    },
+    end: () => onEnd((chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks)).toString()),
+  };
+}
+
+export interface EventHandler {
+  event(event: EventSourceMessage): void;
+  retry?(ms: number): void;
+  end(): void;
+}
+
+export function eventBody(host: TransportHost, handler: EventHandler): BodyReader {
+  const decoder = new StringDecoder();
+  const { upstreamMessage } = host.limits;
+  const parser = createParser({
+    maxBufferSize: upstreamMessage,
+    onEvent(event) {
+      if (event.data.length > upstreamMessage) throw tooLarge(host);
+      handler.event(event);
+    },
+    onRetry: (ms) => handler.retry?.(ms),
+    onError(error) {
+      if (error.type === 'max-buffer-size-exceeded') throw tooLarge(host);
+    },
+  });
+  return { data: (chunk) => parser.feed(decoder.write(chunk)), end: () => handler.end() };
+}
+
+export function carriesMessage({ event, data }: EventSourceMessage): boolean {
+  return data !== '' && (event === undefined || event === 'message');
+}
+
+/** The body is left out: it may be a page of HTML, or echo a credential. */
+export function statusFailure(host: TransportHost, status: number): UpstreamFailure {
+  const answer = `answered HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trim();
+  if (status === 401 || status === 403) return host.failure('unauthorized', `${answer}. Check its credentials`, status);
+  if (status >= 300 && status < 400) return host.failure('http', `${answer}. Put the new address in "url"`, status);
+  return host.failure('http', status < 300 ? `${answer} without a JSON-RPC response` : answer, status);
+}

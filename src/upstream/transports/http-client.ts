@@ -1,0 +1,160 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { Agent, type Dispatcher } from 'undici';
+import { messageOf } from '../../protocol/errors.js';
+import { PRODUCT } from '../../protocol/vocabulary.js';
+import { UpstreamFailure } from '../failure.js';
+import type { TransportHost } from './transport.js';
+
+/** A source of `Authorization` headers that can be renewed. */
+export interface Credentials {
+  /** The header to send now, if there is one. */
+  authorization(): string | undefined | Promise<string | undefined>;
+  /** The upstream answered 401 to `used`. Resolves once another try is worthwhile, or rejects with what to do. */
+  renew(used: string | undefined, challenge: string | undefined): Promise<void>;
+}
+
+export interface HttpRequest {
+  url: URL;
+  method: 'GET' | 'POST' | 'DELETE';
+  headers: Record<string, string>;
+  body?: string;
+}
+
+export interface BodyReader {
+  /** May throw an `UpstreamFailure` to end the exchange. */
+  data(chunk: Buffer): void;
+  end(): void;
+}
+
+export interface ResponseHandler {
+  start(status: number, headers: IncomingHttpHeaders): BodyReader;
+  fail(failure: UpstreamFailure): void;
+}
+
+const MAX_REDIRECTS = 3;
+const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|SSL|TLS/;
+
+/** HTTP for both transports: configured headers, credentials, redirects and what a network error means. */
+export class HttpClient {
+  // Tool calls and notification streams may be silent for as long as they like.
+  readonly agent = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+  readonly headers: Record<string, string>;
+
+  constructor(
+    headers: Record<string, string>,
+    readonly credentials: Credentials | undefined,
+    readonly host: TransportHost,
+  ) {
+    this.headers = { 'user-agent': `${PRODUCT.name}/${PRODUCT.version}`, ...headers };
+  }
+
+  exchange(request: HttpRequest, handler: ResponseHandler): Exchange {
+    return new Exchange(this, request, handler);
+  }
+
+  close(): Promise<void> {
+    return this.agent.destroy();
+  }
+}
+
+/** One request and its response, on undici's lowest interface: its streams cost more than the rest of a relayed call. */
+export class Exchange implements Dispatcher.DispatchHandler {
+  #controller: Dispatcher.DispatchController | undefined;
+  #reader: BodyReader | undefined;
+  #retry: (() => Promise<void> | void) | undefined;
+  #authorization: string | undefined;
+  #url: URL;
+  #redirects = 0;
+  #renewed = false;
+  #over = false;
+
+  constructor(
+    private readonly client: HttpClient,
+    private readonly request: HttpRequest,
+    private readonly handler: ResponseHandler,
+  ) {
+    this.#url = request.url;
+    this.#attempt();
+  }
+
+  /** Ends the exchange without telling its handler. */
+  abort(): void {
+    if (this.#over) return;
+    this.#over = true;
+    this.#controller?.abort(new Error('abandoned'));
+  }
+
+  #attempt(): void {
+    const authorization = this.client.credentials?.authorization();
+    if (!(authorization instanceof Promise)) return this.#dispatch(authorization);
+    authorization.then((value) => this.#dispatch(value)).catch((error: unknown) => this.#refused(error));
+  }
+
+  #dispatch(authorization: string | undefined): void {
+    if (this.#over) return;
+    const { method, body } = this.request;
+    const headers = Object.assign({}, this.client.headers, this.request.headers);
+    if (authorization) headers.authorization = authorization;
+    this.#authorization = authorization;
+    this.#controller = this.#retry = undefined;
+    const { origin, pathname, search } = this.#url;
+    this.client.agent.dispatch({ origin, path: pathname + search, method, headers, body }, this);
+  }
+
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    this.#controller = controller;
+    if (this.#over) controller.abort(new Error('abandoned'));
+  }
+
+  onResponseStart(_: Dispatcher.DispatchController, status: number, headers: IncomingHttpHeaders): void {
+    if (status < 200) return;
+    const { credentials } = this.client;
+    const target = (status === 307 || status === 308) && URL.parse(headers.location ?? '', this.#url.href);
+    // Only within the origin: the headers hold secrets.
+    if (target && target.origin === this.#url.origin && this.#redirects++ < MAX_REDIRECTS) {
+      this.#retry = () => void (this.#url = target);
+    } else if (status === 401 && credentials && !this.#renewed) {
+      this.#renewed = true;
+      this.#retry = () => credentials.renew(this.#authorization, headers['www-authenticate']?.toString());
+    } else this.#reader = this.handler.start(status, headers);
+  }
+
+  onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
+    try {
+      this.#reader?.data(chunk);
+    } catch (error) {
+      controller.abort(error as Error);
+    }
+  }
+
+  onResponseEnd(): void {
+    if (this.#over) return;
+    if (this.#retry) {
+      Promise.resolve(this.#retry()).then(
+        () => this.#attempt(),
+        (error: unknown) => this.#refused(error),
+      );
+      return;
+    }
+    this.#over = true;
+    this.#reader?.end();
+  }
+
+  onResponseError(_: Dispatcher.DispatchController, error: NodeJS.ErrnoException): void {
+    if (error instanceof UpstreamFailure) return this.#fail(error);
+    const { host } = this.client;
+    const unsent = !this.#controller || NEVER_CONNECTED.test(error.code ?? '');
+    const what = unsent ? `could not connect to ${this.#url.host}` : 'the connection was cut';
+    this.#fail(host.failure(unsent ? 'unavailable' : 'lost', `${what} (${messageOf(error)})`));
+  }
+
+  #refused(error: unknown): void {
+    this.#fail(error instanceof UpstreamFailure ? error : this.client.host.failure('unauthorized', messageOf(error)));
+  }
+
+  #fail(failure: UpstreamFailure): void {
+    if (this.#over) return;
+    this.#over = true;
+    this.handler.fail(failure);
+  }
+}

@@ -1,0 +1,41 @@
+import type { InProcessEndpoint } from '../../config/types.js';
+import { messageOf } from '../../protocol/errors.js';
+import { ignore } from '../../protocol/waiting.js';
+import type { Outgoing, Transport, TransportHost } from './transport.js';
+
+/** The transport as an SDK server of either line sees it. */
+interface ServerSide {
+  start(): Promise<void>;
+  send(message: unknown): Promise<void>;
+  close(): Promise<void>;
+  onmessage?: (message: unknown) => void;
+  onclose?: () => void;
+}
+
+/** Messages cross as text, like any other upstream's, so the same limits hold and no object is shared. */
+export class InProcessTransport implements Transport {
+  readonly streamPerRequest = false;
+  readonly #side: ServerSide;
+  readonly #connected: Promise<void>;
+
+  constructor({ server }: InProcessEndpoint, host: TransportHost) {
+    const side: ServerSide = (this.#side = {
+      start: async () => {},
+      send: async (message) => host.receive(JSON.stringify(message)),
+      close: async () => host.end(host.failure('lost', 'the server was closed')),
+    });
+    this.#connected = Promise.resolve()
+      .then(async () => (typeof server === 'function' ? await server() : server).connect(side as never))
+      .catch((error: unknown) => host.end(host.failure('unavailable', messageOf(error))));
+  }
+
+  send({ text }: Outgoing, delivered?: () => void): void {
+    this.#connected.then(() => this.#side.onmessage?.(JSON.parse(text))).catch(ignore);
+    delivered?.();
+  }
+
+  async close(): Promise<void> {
+    await this.#connected;
+    this.#side.onclose?.();
+  }
+}

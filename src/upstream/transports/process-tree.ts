@@ -1,0 +1,74 @@
+import { type ChildProcess, spawnSync } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { within } from '../../protocol/waiting.js';
+
+// Clients give the proxy 2 s after closing its stdin, and both steps must fit in that.
+const EXIT_GRACE_MS = 600;
+const TERM_GRACE_MS = 900;
+
+/** A child leads its own process group, except on Windows, which has none. */
+export const OWN_GROUP = process.platform !== 'win32';
+
+const running = new Set<ProcessTree>();
+const killAll = (): void => running.forEach((tree) => tree.kill());
+
+/** A child and all that it starts, which may sit behind `sh` or `npx`, ignore signals or leave the group. */
+export class ProcessTree {
+  readonly #exited: Promise<unknown>;
+  #strays: number[] = [];
+
+  constructor(
+    private readonly child: ChildProcess,
+    private readonly pid: number,
+  ) {
+    this.#exited = new Promise((resolve) => child.once('exit', resolve));
+    if (running.size === 0) process.on('exit', killAll);
+    running.add(this);
+  }
+
+  /** Closes stdin, then sends SIGTERM, then SIGKILL, each only if needed. */
+  async end(): Promise<void> {
+    // Descendants are traced through their parents, so they must be found before any of those exits.
+    if (this.#leaderAlive()) this.#strays = await descendants(this.pid);
+    this.child.stdin?.end();
+    await within(EXIT_GRACE_MS, this.#exited);
+    if (OWN_GROUP && this.#signal('SIGTERM')) {
+      for (let waited = 0; waited < TERM_GRACE_MS && this.#signal(0); waited += 20) await sleep(20);
+    }
+    this.kill();
+    await within(EXIT_GRACE_MS, this.#exited);
+  }
+
+  kill(): void {
+    if (OWN_GROUP) this.#signal('SIGKILL');
+    else {
+      const pids = this.#leaderAlive() ? [this.pid, ...this.#strays] : this.#strays;
+      spawnSync('taskkill', ['/T', '/F', ...pids.flatMap((pid) => ['/PID', String(pid)])], { windowsHide: true });
+    }
+    running.delete(this);
+    if (running.size === 0) process.off('exit', killAll);
+  }
+
+  #leaderAlive(): boolean {
+    return this.child.exitCode === null && this.child.signalCode === null;
+  }
+
+  /** Returns whether any process was left to receive it. */
+  #signal(signal: NodeJS.Signals | 0): boolean {
+    return [-this.pid, ...this.#strays].filter((pid) => send(pid, signal)).length > 0;
+  }
+}
+
+function send(pid: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, signal);
+  } catch {
+    return false;
+  }
+}
+
+async function descendants(pid: number): Promise<number[]> {
+  const { default: pidtree } = await import('pidtree');
+  // Without a process list, the group still covers all but those that left it.
+  return pidtree(pid).catch(() => []);
+}

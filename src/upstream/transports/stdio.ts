@@ -1,0 +1,84 @@
+import type { ChildProcess } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import spawn from 'cross-spawn';
+import type { StdioEndpoint } from '../../config/types.js';
+import { LineReader, LineWriter } from '../../protocol/lines.js';
+import { ignore } from '../../protocol/waiting.js';
+import { OWN_GROUP, ProcessTree } from './process-tree.js';
+import { type Outgoing, tooLarge, type Transport, type TransportHost } from './transport.js';
+
+/** Names the config files of the proxies above a process, so that one that is started by itself can tell. */
+export const ANCESTRY_VARIABLE = 'MCP_FEDERATE_ANCESTRY';
+
+// What programs need in order to run at all. Everything else must be named in the server's own `env`.
+const INHERITED = [
+  ...'HOME LOGNAME PATH SHELL TERM USER LANG LC_ALL TMPDIR TZ'.split(' '),
+  ...'APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES'.split(' '),
+  ...'SYSTEMDRIVE SYSTEMROOT TEMP TMP USERNAME USERPROFILE'.split(' '),
+  ANCESTRY_VARIABLE,
+];
+const MAX_STDERR_LINE = 16 * 1024;
+const LAST_OUTPUT_MS = 100;
+
+export class StdioTransport implements Transport {
+  readonly streamPerRequest = false;
+  readonly #writer: LineWriter;
+  readonly #child: ChildProcess;
+  readonly #tree: ProcessTree | undefined;
+
+  constructor(endpoint: StdioEndpoint, host: TransportHost) {
+    const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
+    const child = (this.#child = spawn(endpoint.command, endpoint.args, {
+      cwd: endpoint.cwd,
+      env: { ...inherited, ...endpoint.env },
+      detached: OWN_GROUP,
+      windowsHide: true,
+    }));
+    child.on('error', (error) => host.end(host.failure('unavailable', whyNotStarted(endpoint, error))));
+    const { stdin, stdout, stderr } = child;
+    if (!stdin || !stdout || !stderr) throw host.failure('unavailable', 'could not open pipes to a new process');
+    if (child.pid !== undefined) this.#tree = new ProcessTree(child, child.pid);
+    this.#writer = new LineWriter(stdin);
+
+    const messages = new LineReader(
+      host.limits.upstreamMessage,
+      (line) => host.receive(line),
+      (id) => host.fail(id, tooLarge(host)),
+    );
+    const diagnostics = new LineReader(MAX_STDERR_LINE, (line) => host.stderr(line), ignore);
+    stdout.on('data', (chunk: Buffer) => messages.push(chunk));
+    stderr.on('data', (chunk: Buffer) => diagnostics.push(chunk));
+
+    const report = (): void => {
+      diagnostics.flush();
+      host.end(host.failure('lost', howItEnded(child)));
+    };
+    // A grandchild can hold the pipes open after the exit, and a living child can close them.
+    const reportSoon = (): void => void setTimeout(report, LAST_OUTPUT_MS).unref();
+    child.on('close', report).on('exit', reportSoon);
+    stdout.on('end', reportSoon);
+    stdin.on('error', reportSoon);
+  }
+
+  send({ text }: Outgoing, delivered?: () => void): void {
+    this.#writer.write(text);
+    delivered?.();
+  }
+
+  async close(): Promise<void> {
+    await this.#tree?.end();
+    for (const stream of this.#child.stdio) stream?.destroy();
+  }
+}
+
+function whyNotStarted({ command, cwd }: StdioEndpoint, error: NodeJS.ErrnoException): string {
+  if (cwd !== undefined && !existsSync(cwd)) return `the folder ${cwd} does not exist. Correct "cwd"`;
+  if (error.code !== 'ENOENT') return `could not start "${command}" (${error.code ?? error.message})`;
+  const remedy = command.includes(' ') ? 'Put its arguments in "args"' : 'Install it, or give its full path';
+  return `the command "${command}" was not found. ${remedy}`;
+}
+
+function howItEnded({ exitCode, signalCode }: ChildProcess): string {
+  if (signalCode) return `the process was ended by ${signalCode}`;
+  return exitCode === null ? 'the process closed its standard streams' : `the process exited with code ${exitCode}`;
+}

@@ -1,0 +1,43 @@
+import type { Limits } from '../../config/types.js';
+import type { JsonObject } from '../../protocol/json.js';
+import type { RequestId } from '../../protocol/messages.js';
+import type { FailureKind, UpstreamFailure } from '../failure.js';
+
+export interface Outgoing {
+  text: string;
+  /** Set on requests. */
+  request?: { id: number; method: string; params: JsonObject; headers?: Record<string, string> };
+}
+
+/** Carries encoded messages to one upstream. What comes back goes to the `TransportHost`. */
+export interface Transport {
+  /** Whether each request has a stream of its own, so that an upstream's messages name the request that caused them. */
+  readonly streamPerRequest: boolean;
+  /** Calls `delivered` once later messages can no longer overtake this one. */
+  send(message: Outgoing, delivered?: () => void): void;
+  /** Drops the stream of a request that is no longer wanted. */
+  abandon?(id: number): void;
+  /** Sets the protocol revision of the messages that follow. */
+  speak?(revision: string | undefined): void;
+  /** Opens the stream for messages outside any request, where that is a step of its own. */
+  listen?(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface TransportHost {
+  readonly limits: Limits;
+  /** `cause` is the request on whose stream the text came. */
+  receive(text: string, cause?: number): void;
+  isPending(id: number): boolean;
+  fail(id: RequestId | undefined, failure: UpstreamFailure): void;
+  /** The transport is of no more use. With `drain`, requests under way may still be answered. */
+  end(failure: UpstreamFailure, drain?: boolean): void;
+  /** Whether notifications outside any request can arrive. */
+  channel(open: boolean): void;
+  stderr(line: string): void;
+  failure(kind: FailureKind, detail: string, status?: number): UpstreamFailure;
+}
+
+export function tooLarge(host: TransportHost): UpstreamFailure {
+  return host.failure('bad-answer', `the answer exceeds ${host.limits.upstreamMessage} bytes (limits.upstreamMessage)`);
+}

@@ -1,0 +1,216 @@
+import type { Limits, ServerConfig } from '../config/types.js';
+import type { Call, Client } from '../protocol/call.js';
+import { excerpt } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import { type Identity, type LogLevel, reaches, type Topic, TOPICS } from '../protocol/vocabulary.js';
+import { ignore, within } from '../protocol/waiting.js';
+import type { Log } from '../telemetry/log.js';
+import type { Connection } from './connection.js';
+import type { Deadline } from './deadline.js';
+import { UpstreamFailure } from './failure.js';
+import { Inbound, type Unprompted } from './inbound.js';
+import { type Lanes, runsTool } from './lanes.js';
+import { ListenFeed } from './listen-feed.js';
+import { SubscribeFeed } from './subscribe-feed.js';
+import { type State, Supervisor } from './supervisor.js';
+import { Watchdog } from './watchdog.js';
+import { Watches } from './watches.js';
+
+export interface UpstreamEvents extends Unprompted {
+  /** Notifications may be missed from here on. `stopped` is the proxy's own doing. */
+  interrupted(cause: 'lost' | 'stopped'): void;
+  /** It is connected, and its subscriptions are in place. */
+  resumed(): void;
+}
+
+export interface UpstreamSetting {
+  server: ServerConfig;
+  limits: Limits;
+  log: Log;
+  lanes: Lanes;
+  identity: Identity;
+  /** The one client that this connection serves, if it serves only one. */
+  owner: Client | undefined;
+  events: UpstreamEvents;
+}
+
+const STDERR_LINES = 50;
+const LISTEN_WAIT_MS = 1000;
+
+/** One supervised connection to a server, as the other stages use it. */
+export class Upstream {
+  readonly watches = new Watches();
+  readonly supervisor: Supervisor;
+  /** The current connection, or the last one: what a server offers does not change while it restarts. */
+  greeting: Connection | undefined;
+  /** When a client's request last ended. */
+  lastUsed = Date.now();
+  /** Client requests under way, and whatever else needs the connection to stay: subscriptions and tasks. */
+  users = 0;
+  readonly #stderr: string[] = [];
+  #announced: readonly Topic[] = [];
+  #watchdog: Watchdog | undefined;
+  #logLevel: LogLevel | undefined;
+  #levelSent: Promise<unknown> = Promise.resolve();
+  #reported: string | undefined;
+
+  constructor(private readonly setting: UpstreamSetting) {
+    const { server, events, owner } = setting;
+    const inbound = new Inbound(events, owner !== undefined);
+    this.supervisor = new Supervisor({
+      ...setting,
+      name: server.name,
+      prepare: (connection) => this.#prepare(connection),
+      changed: (state) => this.#changed(state),
+      events: {
+        notification: (...event) => inbound.notification(...event),
+        request: (...event) => inbound.request(...event),
+        abandoned: (request) => inbound.attribution.abandoned(request),
+        ended: (peer, failure) => this.supervisor.ended(peer, failure),
+        stderr: (line) => this.#heardStderr(line),
+        channel: (peer, open) => {
+          if (peer !== this.supervisor.connection?.peer) return;
+          if (open) events.resumed();
+          else events.interrupted('lost');
+        },
+      },
+    });
+  }
+
+  get stderr(): string[] {
+    return [...this.#stderr];
+  }
+
+  get hung(): boolean {
+    return this.#watchdog?.hung ?? false;
+  }
+
+  /** Whether a change to a list would reach us now. */
+  announces(topic: Topic): boolean {
+    return this.supervisor.connection?.peer.channelOpen === true && this.#announced.includes(topic);
+  }
+
+  /** Starts the server if it is idle. Returns something to wait for only while it is starting. */
+  wake(): Promise<void> | undefined {
+    this.supervisor.wake();
+    return this.supervisor.starting;
+  }
+
+  /** Without a `call`, the request is the proxy's own. */
+  request(method: string, params: JsonObject, call?: Call, headers?: Record<string, string>): Promise<JsonObject> {
+    if (this.hung) return Promise.reject(this.#unavailable());
+    return this.setting.lanes.run(method, call, (deadline) =>
+      this.#send(method, params, call, headers, deadline, true),
+    );
+  }
+
+  leave(): void {
+    this.users--;
+    this.lastUsed = Date.now();
+  }
+
+  notify(method: string, params: JsonObject): void {
+    const { connection } = this.supervisor;
+    if (connection?.era === 'legacy') connection.peer.notify(method, params);
+  }
+
+  /** A legacy connection has one log level. When shared, it gets the most verbose that anyone asked for. */
+  wantLogs(level: LogLevel): Promise<unknown> {
+    const covered = this.setting.owner?.session ? level === this.#logLevel : reaches(level, this.#logLevel);
+    if (!covered) {
+      this.#logLevel = level;
+      this.#sendLevel(this.supervisor.connection);
+    }
+    return this.#levelSent;
+  }
+
+  async #send(
+    method: string,
+    params: JsonObject,
+    call: Call | undefined,
+    headers: Record<string, string> | undefined,
+    deadline: Deadline,
+    mayRetry: boolean,
+  ): Promise<JsonObject> {
+    const connection = this.supervisor.connection ?? (await this.#connected(deadline));
+    if (call) this.users++;
+    try {
+      if (call?.logLevel) await this.wantLogs(call.logLevel);
+      const result = await connection.request(method, params, { call, deadline, headers });
+      if (call) this.supervisor.served();
+      return result;
+    } catch (error) {
+      if (!mayRetry || !worthRetrying(method, error)) throw error;
+      return this.#send(method, params, call, headers, deadline, false);
+    } finally {
+      if (call) this.leave();
+    }
+  }
+
+  async #connected(deadline: Deadline): Promise<Connection> {
+    for (let starting = this.wake(); starting; starting = this.supervisor.starting) await deadline.race(starting);
+    if (!this.supervisor.connection) throw this.#unavailable();
+    return this.supervisor.connection;
+  }
+
+  #unavailable(): UpstreamFailure {
+    const { failure } = this.supervisor;
+    const detail = this.hung ? this.#watchdog?.verdict : failure?.detail;
+    const kind = !this.hung && failure?.kind === 'unauthorized' ? failure.kind : 'unavailable';
+    // Once a server has run, its stderr may be about other callers.
+    const lastWords = this.greeting || this.#stderr.length === 0 ? '' : `\n${this.#stderr.slice(-5).join('\n')}`;
+    return new UpstreamFailure(kind, this.setting.server.name, `${detail ?? 'it was shut down'}${lastWords}`);
+  }
+
+  async #prepare(connection: Connection): Promise<void> {
+    const { events, lanes } = this.setting;
+    const feed =
+      connection.era === 'modern' ? new ListenFeed(connection, events.notify) : new SubscribeFeed(connection, lanes);
+    const renewed = this.watches.attach(feed);
+    this.#announced = feed instanceof ListenFeed ? [] : TOPICS.filter((topic) => connection.announces(topic));
+    const listening = feed instanceof ListenFeed && feed.watchLists().then((topics) => (this.#announced = topics));
+    this.#sendLevel(connection);
+    if (await within(LISTEN_WAIT_MS, Promise.allSettled([renewed, listening]))) return;
+    // Requests need not wait for slow subscriptions, but whatever they miss meanwhile is another gap.
+    void renewed.then(() => connection === this.supervisor.connection && events.resumed());
+  }
+
+  #sendLevel(connection: Connection | undefined): void {
+    if (!this.#logLevel || connection?.era !== 'legacy' || !connection.capabilities.logging) return;
+    this.#levelSent = within(LISTEN_WAIT_MS, connection.request('logging/setLevel', { level: this.#logLevel }));
+  }
+
+  #changed(state: State): void {
+    const { server, log, events } = this.setting;
+    const { connection, failure, startupMs = 0 } = this.supervisor;
+    const wasUp = this.#watchdog !== undefined;
+    this.#watchdog?.stop();
+    this.#watchdog = connection && new Watchdog(connection, server.pingInterval);
+    if (connection) {
+      this.greeting = connection;
+      this.lastUsed = Date.now();
+      this.#reported = undefined;
+      log.info(`${server.name} is up`, { protocol: connection.revision, ms: Math.round(startupMs) });
+      return events.resumed();
+    }
+    this.watches.attach(undefined).catch(ignore);
+    if (wasUp) events.interrupted(state === 'idle' ? 'stopped' : 'lost');
+    if (!failure || failure.message === this.#reported) return;
+    this.#reported = failure.message;
+    log.warn(failure.message, { stderr: this.#stderr.slice(-10).join('\n') || undefined });
+  }
+
+  #heardStderr(line: string): void {
+    const { log, server } = this.setting;
+    const text = excerpt(log.redact(line).trimEnd(), 1000);
+    if (this.#stderr.push(text) > STDERR_LINES) this.#stderr.shift();
+    log.debug(text, { upstream: server.name });
+  }
+}
+
+/** What never arrived can always be sent again. What may have arrived, only if running it twice does no harm. */
+function worthRetrying(method: string, error: unknown): boolean {
+  if (!(error instanceof UpstreamFailure)) return false;
+  if (error.kind === 'unavailable' || error.kind === 'expired') return true;
+  return error.kind === 'lost' && !runsTool(method) && !method.startsWith('tasks/');
+}
