@@ -1,0 +1,70 @@
+import { asArray, asObject, asString, type JsonObject } from '../protocol/json.js';
+import { EncodedResult, encodeMembers, joinMembers } from '../protocol/results.js';
+import { Meta } from '../protocol/vocabulary.js';
+
+export type CacheStatus = 'hit' | 'miss' | 'stale' | 'bypass';
+
+/** A read's result as clients get it, encoded once. */
+export interface Answer {
+  members: string | Buffer;
+  meta: string;
+  /** The upstream's own URIs: the one that was read, then any others in its contents. */
+  uris: readonly string[];
+  isPublic: boolean;
+  upstreamMs: number;
+}
+
+/** An answer on its way to one client. */
+export class ReadResult extends EncodedResult {
+  readonly uris: readonly string[];
+
+  constructor(
+    answer: Answer,
+    readonly status: CacheStatus,
+    ttlMs = 0,
+  ) {
+    const scope = answer.isPublic ? 'public' : 'private';
+    super(answer.members, joinMembers(answer.meta, STATUS_MEMBERS[status]), Math.max(0, Math.floor(ttlMs)), scope);
+    this.uris = answer.uris;
+  }
+}
+
+const statusMember = (status: CacheStatus): string => encodeMembers({ [Meta.cache]: { status } });
+const STATUS_MEMBERS = {
+  hit: statusMember('hit'),
+  miss: statusMember('miss'),
+  stale: statusMember('stale'),
+  bypass: statusMember('bypass'),
+};
+
+export function encodeAnswer(
+  uri: string,
+  result: JsonObject,
+  upstreamMs: number,
+  qualify: (uri: string) => string,
+): Answer {
+  const uris = new Set([uri]);
+  const contents = asArray(result.contents).map((part) => {
+    const own = asString(asObject(part)?.uri);
+    if (own === undefined) return part;
+    uris.add(own);
+    return { ...asObject(part), uri: qualify(own) };
+  });
+  const meta = asObject(result._meta);
+  return {
+    members: encodeMembers({ ...result, contents, _meta: undefined, ttlMs: undefined, cacheScope: undefined }),
+    // An upstream that is itself a proxy has its own cache status, and ours replaces it.
+    meta: meta ? encodeMembers({ ...meta, [Meta.cache]: undefined }) : '',
+    uris: [...uris],
+    isPublic: result.cacheScope === 'public',
+    upstreamMs,
+  };
+}
+
+/** Bytes of their own, outside the heap. A slice of Node's buffer pool would keep its whole slab alive. */
+export function toBytes(members: string | Buffer): Buffer {
+  if (typeof members !== 'string') return members;
+  const bytes = Buffer.allocUnsafeSlow(Buffer.byteLength(members));
+  bytes.write(members);
+  return bytes;
+}

@@ -1,0 +1,100 @@
+// Every decision about whether, and for how long, an answer may be served again.
+import type { CacheRule } from '../config/types.js';
+import { Code, RpcError } from '../protocol/errors.js';
+import { glob } from '../protocol/glob.js';
+import { asNumber, type JsonObject } from '../protocol/json.js';
+import { UpstreamFailure } from '../upstream/failure.js';
+
+const MAX_UPSTREAM_TTL_MS = 24 * 3600_000;
+
+export const REFUSALS = [
+  'no-promise', // neither a rule nor the upstream gave a lifetime
+  'rule', // a rule says 0
+  'upstream-ttl', // the upstream says 0
+  'needed-input',
+  'error',
+  'too-large',
+  'write-in-progress',
+  'invalidated-in-flight',
+] as const;
+export type Refusal = (typeof REFUSALS)[number];
+
+/** Absolute times. Wall-clock ones, so that a machine's sleep counts. */
+export interface Lifetime {
+  receivedAt: number;
+  freshUntil: number;
+  revalidateUntil: number;
+  onErrorUntil: number;
+  /** How long clients may keep it. Only the upstream can grant that: the proxy could not take it back. */
+  sharedUntil: number;
+}
+
+export type Freshness = { store: true; lifetime: Lifetime } | { store: false; reason: Refusal };
+
+export function ruleFinder(rules: readonly CacheRule[]): (uri: string) => CacheRule | undefined {
+  const matchers = rules.map((rule) => ({ rule, matches: glob(rule.match) }));
+  return (uri) => matchers.find(({ matches }) => matches(uri))?.rule;
+}
+
+/** A `ttl` of 0 still keeps an answer that the rule may serve stale. */
+export function ruleStores(rule: CacheRule): boolean {
+  return rule.ttl + rule.staleWhileRevalidate + rule.staleIfError > 0;
+}
+
+export function upstreamTtl(result: JsonObject): number | undefined {
+  const ttl = asNumber(result.ttlMs);
+  return ttl === undefined ? undefined : Math.floor(Math.min(Math.max(ttl, 0), MAX_UPSTREAM_TTL_MS));
+}
+
+export function carriesInput(params: JsonObject): boolean {
+  return params.inputResponses !== undefined || params.requestState !== undefined;
+}
+
+export function freshness(
+  rule: CacheRule | undefined,
+  result: JsonObject,
+  neededInput: boolean,
+  now: number,
+): Freshness {
+  if (neededInput) return { store: false, reason: 'needed-input' };
+  const promised = upstreamTtl(result);
+  if (rule && !ruleStores(rule)) return { store: false, reason: 'rule' };
+  if (!rule && !promised) return { store: false, reason: promised === 0 ? 'upstream-ttl' : 'no-promise' };
+  const freshUntil = now + (rule?.ttl ?? promised ?? 0);
+  const lifetime = {
+    receivedAt: now,
+    freshUntil,
+    revalidateUntil: freshUntil + (rule?.staleWhileRevalidate ?? 0),
+    onErrorUntil: freshUntil + (rule?.staleIfError ?? 0),
+    sharedUntil: Math.min(freshUntil, now + (promised ?? 0)),
+  };
+  return { store: true, lifetime };
+}
+
+export type Age = 'fresh' | 'revalidate' | 'on-error' | 'dead';
+
+export function age(lifetime: Lifetime, now: number): Age {
+  // A clock that was set back says nothing about how old the answer is.
+  if (now < lifetime.receivedAt) return 'dead';
+  if (now < lifetime.freshUntil) return 'fresh';
+  if (now < lifetime.revalidateUntil) return 'revalidate';
+  return now < lifetime.onErrorUntil ? 'on-error' : 'dead';
+}
+
+// SDK servers turn whatever a handler throws into an internal error, so only the words tell "gone" from "broken".
+const GONE_OR_REFUSED =
+  /not.?found|no such|ENOENT|EACCES|EPERM|n[o']t exist|unknown|no longer|deleted|denied|forbidden|unauthori[sz]ed|permission|not (allowed|permitted)|\b4(0[134]|10)\b/i;
+
+/** Whether an error says that the upstream is failing, rather than that the resource is gone or refused. */
+export function isOutage(error: unknown): boolean {
+  if (error instanceof UpstreamFailure) {
+    if (error.kind === 'http') return error.status === 429 || (error.status ?? 0) >= 500;
+    return error.kind !== 'unauthorized';
+  }
+  return error instanceof RpcError && error.code === Code.internalError && !GONE_OR_REFUSED.test(error.message);
+}
+
+/** Whether a writing call that failed in this way may still take effect later. */
+export function outcomeUnknown(error: unknown): boolean {
+  return error instanceof UpstreamFailure ? error.mayBeRunning : !(error instanceof RpcError);
+}

@@ -1,0 +1,120 @@
+import { UriTree } from '../protocol/uri-tree.js';
+import type { Watch, Watches } from '../upstream/watches.js';
+import type { Answer } from './answer.js';
+import { newCounters } from './counters.js';
+import { ends, type Invalidation, InvalidationLog, loosePath, type Subject } from './invalidation.js';
+import type { MemoryStore, Stored } from './memory-store.js';
+import type { Lifetime } from './policy.js';
+
+// Heap that an entry costs beside its bytes: the objects that describe it, and its place in the URI tree.
+const ENTRY_OVERHEAD = 1000;
+const URI_OVERHEAD = 300;
+const PATH_PART_OVERHEAD = 150;
+
+/** Where an entry came from, and its hold on the subscription that can end it. */
+export interface Provenance {
+  origin: { watches: Watches };
+  watch: Watch | undefined;
+}
+
+export class Entry implements Stored, Subject {
+  readonly size: number;
+  readonly uris: readonly string[];
+  revalidating = false;
+
+  constructor(
+    private readonly shelf: Shelf,
+    readonly key: string,
+    readonly answer: Answer,
+    public lifetime: Lifetime,
+    readonly keepOnWrite: boolean,
+    readonly provenance: Provenance,
+  ) {
+    this.uris = answer.uris;
+    const index = this.uris.map((uri) => URI_OVERHEAD + 4 * uri.length + PATH_PART_OVERHEAD * loosePath(uri).length);
+    const own = ENTRY_OVERHEAD + answer.members.length + 2 * (key.length + answer.meta.length);
+    this.size = index.reduce((sum, bytes) => sum + bytes, own);
+  }
+
+  get discardAt(): number {
+    return Math.max(this.lifetime.revalidateUntil, this.lifetime.onErrorUntil);
+  }
+
+  removed(evicted: boolean): void {
+    this.shelf.forget(this, evicted);
+  }
+}
+
+/** One upstream's entries in the shared store, indexed so that each invalidation costs only what it ends. */
+export class Shelf {
+  readonly counters = newCounters();
+  readonly log = new InvalidationLog();
+  readonly #byUri = new UriTree<Entry>();
+  readonly #endedByWrites = new Set<Entry>();
+  readonly #keptOnWrite = new Set<Entry>();
+  readonly #watched = new Set<Entry>();
+
+  constructor(
+    readonly store: MemoryStore<Entry>,
+    private readonly qualify: (uri: string) => string,
+    private readonly maxWatched: number,
+  ) {}
+
+  /** Takes over the entry's hold on its subscription. */
+  add(entry: Entry): void {
+    for (const uri of entry.uris) this.#byUri.add(loosePath(uri), entry);
+    (entry.keepOnWrite ? this.#keptOnWrite : this.#endedByWrites).add(entry);
+    if (entry.provenance.watch) this.#watched.add(entry);
+    this.counters.entries++;
+    this.counters.bytes += entry.size;
+    this.store.set(entry.key, entry);
+    // An entry that we could not subscribe to would miss its updates, so the oldest makes room instead.
+    for (const oldest of this.#watched) {
+      if (this.#watched.size <= this.maxWatched) break;
+      this.store.delete(oldest.key);
+      this.counters.evictions++;
+    }
+  }
+
+  holds(entry: Entry): boolean {
+    return this.#endedByWrites.has(entry) || this.#keptOnWrite.has(entry);
+  }
+
+  remove(entry: Entry): void {
+    if (this.holds(entry)) this.store.delete(entry.key);
+  }
+
+  forget(entry: Entry, evicted: boolean): void {
+    for (const uri of entry.uris) this.#byUri.delete(loosePath(uri), entry);
+    (entry.keepOnWrite ? this.#keptOnWrite : this.#endedByWrites).delete(entry);
+    this.#watched.delete(entry);
+    const { origin, watch } = entry.provenance;
+    if (watch) origin.watches.release(watch, true);
+    this.counters.entries--;
+    this.counters.bytes -= entry.size;
+    if (evicted) this.counters.evictions++;
+  }
+
+  entries(): Entry[] {
+    return [...this.#endedByWrites, ...this.#keptOnWrite];
+  }
+
+  /** Ends the entries that it concerns, less those that `spare` accepts, and the reads in flight. Returns how many. */
+  invalidate(invalidation: Invalidation, spare?: (entry: Entry) => boolean): number {
+    const test = ends(invalidation, this.qualify);
+    this.log.append(test);
+    let ended = 0;
+    for (const entry of this.#candidates(invalidation)) {
+      if (!test(entry) || spare?.(entry)) continue;
+      this.store.delete(entry.key);
+      ended++;
+    }
+    this.counters.invalidations += ended;
+    return ended;
+  }
+
+  #candidates(invalidation: Invalidation): Iterable<Entry> {
+    if (invalidation.cause === 'update') return this.#byUri.find(loosePath(invalidation.uri), true);
+    return invalidation.cause === 'write' ? this.#endedByWrites : this.entries();
+  }
+}

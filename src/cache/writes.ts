@@ -1,0 +1,31 @@
+import { AFTERMATH_MS } from '../upstream/attribution.js';
+import type { Subject } from './invalidation.js';
+import type { Shelf } from './shelf.js';
+
+/** The writing calls to one upstream that are under way, or may be. */
+export class Writes {
+  #running = 0;
+  #uncertainUntil = 0;
+
+  constructor(
+    private readonly shelf: Shelf,
+    private readonly now: () => number,
+  ) {}
+
+  /** Whether a read that leaves now may see a write half done. */
+  block({ keepOnWrite }: Subject): boolean {
+    return !keepOnWrite && (this.#running > 0 || this.now() < this.#uncertainUntil);
+  }
+
+  begin(): void {
+    this.#running++;
+    this.shelf.invalidate({ cause: 'write' });
+  }
+
+  /** With an `unknown` outcome the call may still land, so nothing is stored for a while yet. */
+  end(unknown: boolean): void {
+    this.#running--;
+    if (unknown) this.#uncertainUntil = this.now() + AFTERMATH_MS;
+    this.shelf.invalidate({ cause: 'write' });
+  }
+}
