@@ -1,0 +1,92 @@
+import { type ClientSession, type Listener, logThreshold } from '../protocol/call.js';
+import type { Cancellation } from '../protocol/cancellation.js';
+import { Code, excerpt, RpcError } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import { reaches, type Topic, TOPICS } from '../protocol/vocabulary.js';
+import { relatedTask } from '../upstream/attribution.js';
+import type { Branch, BranchEvents } from './branch.js';
+import type { Member } from './member.js';
+import type { Roster } from './roster.js';
+import { Subscriptions } from './subscriptions.js';
+import { type Tasks, withOwnId } from './tasks.js';
+
+/** The clients that are listening, and which of an upstream's unprompted messages each of them gets. */
+export class Audience implements BranchEvents {
+  readonly listeners = new Set<Listener>();
+  readonly subscriptions: Subscriptions;
+
+  constructor(
+    private readonly roster: Roster,
+    private readonly tasks: Tasks,
+  ) {
+    this.subscriptions = new Subscriptions(roster);
+  }
+
+  leave(listener: Listener): void {
+    this.listeners.delete(listener);
+    this.subscriptions.removeAll(listener);
+    const { session } = listener.client;
+    if (session) for (const member of this.roster.members) member.sessionEnded(session.id);
+  }
+
+  /** After a reload. */
+  membersChanged(left: readonly Member[], came: readonly Member[]): void {
+    const changed = [...left, ...came];
+    this.subscriptions.rehome(left);
+    for (const listener of this.listeners) {
+      if (!changed.some(({ access }) => access.visibleTo(listener.client.caller))) continue;
+      for (const topic of TOPICS) announce(listener, topic);
+    }
+  }
+
+  listChanged(branch: Branch, topic: Topic): void {
+    for (const listener of this.#servedBy(branch)) announce(listener, topic);
+  }
+
+  updated(branch: Branch, uri: string, params: JsonObject): void {
+    this.subscriptions.updated(branch, uri, params);
+  }
+
+  resumed(branch: Branch): void {
+    this.subscriptions.resumed(branch);
+  }
+
+  notified(branch: Branch, method: string, params: JsonObject): void {
+    if (method === 'notifications/tasks/status' || relatedTask(params)) {
+      this.tasks.notified(branch, params, (to) => deliver(to.session, method, to.params));
+    } else if (!servesSeveralCallers(branch)) {
+      // Whatever else it is, it may be meant for one client only.
+      const open = method === 'notifications/message' || method === 'notifications/elicitation/complete';
+      if (!open && !branch.tenancy.owner) return;
+      for (const { client } of this.#servedBy(branch)) if (client.session) deliver(client.session, method, params);
+    }
+  }
+
+  async asked(branch: Branch, method: string, params: JsonObject, cancellation: Cancellation): Promise<JsonObject> {
+    const to = relatedTask(params) && this.tasks.addressee(branch, params);
+    if (to) return withOwnId(await to.session.ask(method, to.params, cancellation), to.own);
+    const session = branch.tenancy.owner && this.#servedBy(branch).find(({ client }) => client.session)?.client.session;
+    if (session) return session.ask(method, params, cancellation);
+    throw new RpcError(Code.methodNotFound, `mcp-federate has no client to pass ${excerpt(method)} to outside a call`);
+  }
+
+  #servedBy({ member, tenancy }: Branch): Listener[] {
+    return [...this.listeners].filter(
+      ({ client }) => member.access.visibleTo(client.caller) && member.keyFor(client) === tenancy.key,
+    );
+  }
+}
+
+function announce(listener: Listener, topic: Topic): void {
+  if (listener.topics.includes(topic)) listener.notify(`notifications/${topic}/list_changed`, {});
+}
+
+function deliver(session: ClientSession, method: string, params: JsonObject): void {
+  const wanted =
+    method !== 'notifications/message' || reaches(params.level, logThreshold(session.client, session.logLevel));
+  if (wanted) session.notify(method, params);
+}
+
+function servesSeveralCallers({ member }: Branch): boolean {
+  return member.commons.authenticated && (member.era === 'modern' || member.server.isolation === 'shared');
+}

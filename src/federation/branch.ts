@@ -1,0 +1,125 @@
+import type { Call, Caller, Client } from '../protocol/call.js';
+import type { Cancellation } from '../protocol/cancellation.js';
+import { asString, type JsonObject } from '../protocol/json.js';
+import { type Topic, TOPICS } from '../protocol/vocabulary.js';
+import type { ReadOutcome } from '../cache/read-cache.js';
+import { UpstreamFailure } from '../upstream/failure.js';
+import { Upstream } from '../upstream/upstream.js';
+import { Catalog } from './catalog/catalog.js';
+import type { Member } from './member.js';
+import { warm } from './warming.js';
+
+/** What happens on a branch that concerns clients. By then the cache has already acted on it. */
+export interface BranchEvents {
+  listChanged(branch: Branch, topic: Topic): void;
+  updated(branch: Branch, uri: string, params: JsonObject): void;
+  /** Updates may have been missed. */
+  resumed(branch: Branch): void;
+  notified(branch: Branch, method: string, params: JsonObject): void;
+  asked(branch: Branch, method: string, params: JsonObject, cancellation: Cancellation): Promise<JsonObject>;
+}
+
+/** Whom a connection is for. */
+export interface Tenancy {
+  key: string;
+  /** The caller that opened it, and whose upstream credentials it carries. */
+  caller: Caller;
+  /** Set when it serves one client alone. */
+  owner: Client | undefined;
+}
+
+const LIST_CHANGES = new Map(TOPICS.map((topic) => [`notifications/${topic}/list_changed`, topic]));
+
+/** One connection to a member, with the catalog that belongs to it. */
+export class Branch {
+  readonly upstream: Upstream;
+  readonly catalog: Catalog;
+  readonly startupDeadline: number;
+  /** When a client last turned to it, be it for a cache hit. */
+  lastAsked = Date.now();
+  /** The proxies that its lists have come through. */
+  via: readonly string[] = [];
+  #warming = false;
+
+  constructor(
+    readonly member: Member,
+    readonly tenancy: Tenancy,
+  ) {
+    const { cache, names, lanes, server } = member;
+    const { limits, log, identity, events } = member.commons;
+    this.startupDeadline = Date.now() + limits.startupWait;
+    this.upstream = new Upstream({
+      server: member.serverFor(tenancy.caller),
+      limits,
+      log,
+      lanes,
+      identity,
+      owner: tenancy.owner,
+      events: {
+        notify: (method, params) => this.#notified(method, params),
+        ask: (...question) => events.asked(this, ...question),
+        asked: () => cache.loader.blindQuestions++,
+        interrupted: (cause) => this.#interrupted(cause),
+        resumed: () => this.#resumed(),
+      },
+    });
+    this.catalog = new Catalog({
+      upstream: this.upstream,
+      names,
+      limits,
+      startupDeadline: this.startupDeadline,
+      changed: (topic) => events.listChanged(this, topic),
+      reported: (kind, problem) => log.warn(`${server.name}: ${kind}: ${problem}`),
+      fetched: (via) => this.#checkForLoop(via),
+    });
+    void this.upstream.wake();
+  }
+
+  read(uri: string, call: Call): ReadOutcome | Promise<ReadOutcome> {
+    return this.member.cache.read(this.upstream, this.member.partitionOf(this, call.client.caller), uri, call);
+  }
+
+  async close(): Promise<void> {
+    this.catalog.close();
+    this.member.cache.retire(this.upstream);
+    await this.upstream.supervisor.stop('closed');
+  }
+
+  #notified(method: string, params: JsonObject): void {
+    const { cache, commons } = this.member;
+    const topic = LIST_CHANGES.get(method);
+    const uri = method === 'notifications/resources/updated' ? asString(params.uri) : undefined;
+    if (topic) {
+      if (topic === 'resources') cache.shelf.invalidate({ cause: 'list-changed' });
+      this.catalog.announced(topic);
+    } else if (uri !== undefined) {
+      cache.shelf.invalidate({ cause: 'update', uri });
+      commons.events.updated(this, uri, params);
+    } else commons.events.notified(this, method, params);
+  }
+
+  #interrupted(cause: 'lost' | 'stopped'): void {
+    const announcesLists = this.upstream.greeting?.announces('resources') ?? false;
+    this.member.cache.gap(this.upstream, cause === 'lost' && announcesLists);
+    this.catalog.expire();
+  }
+
+  #resumed(): void {
+    this.member.era = this.upstream.greeting?.era;
+    // What was stored while the channel was down is as doubtful as what was stored before.
+    this.member.cache.gap(this.upstream, false);
+    this.catalog.refresh();
+    this.member.commons.events.resumed(this);
+    if (this.#warming) return;
+    this.#warming = true;
+    void warm(this).finally(() => (this.#warming = false));
+  }
+
+  #checkForLoop(via: string[]): void {
+    if (!via.includes(this.member.commons.identity.instance)) return void (this.via = via);
+    const detail = 'it leads back to this proxy, in a loop. Remove one of the entries that form it';
+    const loop = new UpstreamFailure('unavailable', this.member.server.name, detail);
+    void this.upstream.supervisor.stop('down', loop);
+    throw loop;
+  }
+}

@@ -1,0 +1,80 @@
+import type { Topic } from '../../protocol/vocabulary.js';
+import { ALL_KINDS, type Kind, KINDS } from './kinds.js';
+import { CatalogList, type ListSetting } from './list.js';
+
+// Servers that register things in a loop announce each one.
+const ANNOUNCEMENT_BATCH_MS = 20;
+const POLL_MS = 60_000;
+
+export interface CatalogSetting extends Omit<ListSetting, 'changed'> {
+  changed(topic: Topic): void;
+}
+
+/** What one upstream connection offers. */
+export class Catalog {
+  readonly lists: Record<Kind, CatalogList>;
+  readonly #all: CatalogList[];
+  readonly #batch = new Set<Topic>();
+  readonly #poll: NodeJS.Timeout;
+
+  constructor(private readonly setting: CatalogSetting) {
+    const listSetting = { ...setting, changed: (kind: Kind) => this.#tell(KINDS[kind].topic) };
+    this.#all = ALL_KINDS.map((kind) => new CatalogList(kind, listSetting));
+    this.lists = Object.fromEntries(this.#all.map((list) => [list.kind, list])) as Record<Kind, CatalogList>;
+    this.#poll = setInterval(() => this.#pollUnannounced(), POLL_MS * (0.9 + Math.random() / 5)).unref();
+  }
+
+  /** Whether the upstream lists `uri`, or has a template that begins as it does. */
+  claims(uri: string): boolean {
+    if (this.lists.resources.byOwn(uri)) return true;
+    return this.lists.resourceTemplates.items.some(({ own }) => {
+      const literal = own.split('{', 1)[0];
+      return Boolean(literal) && uri.startsWith(literal as string);
+    });
+  }
+
+  /** Something to wait for, if `claims` could be wrong now. */
+  claimsSettled(): Promise<unknown> | undefined {
+    const waits = [this.lists.resources.settled(), this.lists.resourceTemplates.settled()].filter((wait) => !!wait);
+    return waits.length > 0 ? Promise.all(waits) : undefined;
+  }
+
+  announced(topic: Topic): void {
+    for (const list of this.#about(topic)) list.expire(true);
+    this.#tell(topic);
+  }
+
+  expire(): void {
+    for (const list of this.#all) list.expire();
+  }
+
+  refresh(): void {
+    this.expire();
+    for (const list of this.#all) void list.refresh();
+  }
+
+  close(): void {
+    clearInterval(this.#poll);
+  }
+
+  #about(topic: Topic): CatalogList[] {
+    return this.#all.filter(({ kind }) => KINDS[kind].topic === topic);
+  }
+
+  #tell(topic: Topic): void {
+    if (this.#batch.has(topic)) return;
+    this.#batch.add(topic);
+    setTimeout(() => {
+      this.#batch.delete(topic);
+      for (const list of this.#about(topic)) if (list.outdated) void list.refresh();
+      this.setting.changed(topic);
+    }, ANNOUNCEMENT_BATCH_MS).unref();
+  }
+
+  /** Clients rely on us to announce changes, also for an upstream that cannot. */
+  #pollUnannounced(): void {
+    for (const list of this.#all) {
+      if (!list.known || !this.setting.upstream.announces(KINDS[list.kind].topic)) void list.refresh();
+    }
+  }
+}

@@ -1,0 +1,169 @@
+import type { Limits } from '../../config/types.js';
+import { excerpt, messageOf } from '../../protocol/errors.js';
+import { within } from '../../protocol/waiting.js';
+import type { Connection } from '../../upstream/connection.js';
+import { UpstreamFailure } from '../../upstream/failure.js';
+import type { Upstream } from '../../upstream/upstream.js';
+import type { Namespace } from '../names.js';
+import { flawOf, type Item, toItems } from './items.js';
+import { type Kind, KINDS } from './kinds.js';
+import { type Pages, readPages } from './pages.js';
+
+// SDK servers declare that they announce changes, but not those to what a template's callback lists.
+const ANNOUNCED_TRUST_MS = 10_000;
+// With a copy at hand and no word of a change, a slow upstream holds up the merged list no longer than this.
+const RECHECK_WAIT_MS = 2000;
+
+export interface ListSetting {
+  upstream: Upstream;
+  names: Namespace;
+  limits: Limits;
+  /** When waiting for a server that is still starting ends. */
+  startupDeadline: number;
+  /** It differs from what clients were shown. */
+  changed(kind: Kind): void;
+  reported(kind: Kind, problem: string): void;
+  fetched(via: string[]): void;
+}
+
+/** One of an upstream's lists: the last copy, and when to fetch the next. */
+export class CatalogList {
+  items: readonly Item[] = [];
+  known = false;
+  problems: string[] = [];
+  #index: { own: Map<string, Item>; exposed: Map<string, Item> } | undefined;
+  #freshUntil = 0;
+  /** Counts the reasons to fetch again. A fetch answers those that came before it began. */
+  #doubts = 0;
+  #announced = false;
+  #fetching: Promise<void> | undefined;
+  #fetchingSince = 0;
+  #tried = false;
+  #hanging = false;
+  #shown = false;
+
+  constructor(
+    readonly kind: Kind,
+    private readonly setting: ListSetting,
+  ) {}
+
+  /** The upstream announced a change that no fetch has caught up with yet. */
+  get outdated(): boolean {
+    return this.#announced;
+  }
+
+  byOwn(own: string): Item | undefined {
+    return this.#indexed().own.get(own);
+  }
+
+  byExposed(exposed: string): Item | undefined {
+    return this.#indexed().exposed.get(exposed);
+  }
+
+  expire(announced = false): void {
+    this.#freshUntil = 0;
+    this.#doubts++;
+    this.#announced ||= announced;
+  }
+
+  /** The items for a client, as fresh as a bounded wait can make them. It wakes no idle server. */
+  async current(): Promise<readonly Item[]> {
+    const { upstream, limits, startupDeadline } = this.setting;
+    const { starting, connection } = upstream.supervisor;
+    if (!this.#tried) {
+      const arrival = Promise.resolve(starting).then(() => (this.#tried ? undefined : this.refresh()));
+      await within(startupDeadline - Date.now(), arrival);
+    } else if (connection && Date.now() >= this.#freshUntil) {
+      const fetching = this.refresh(true);
+      const patience =
+        this.known && !this.#announced ? Math.min(RECHECK_WAIT_MS, limits.startupWait) : limits.startupWait;
+      if (!this.#hanging) await within(this.#fetchingSince + patience - Date.now(), fetching);
+    }
+    this.#shown = true;
+    return this.items;
+  }
+
+  /** For routing: something to wait for only if the copy is missing, or known to be wrong. */
+  settled(): Promise<unknown> | undefined {
+    if (this.#tried && (!this.#announced || this.#hanging)) return undefined;
+    const { upstream, limits } = this.setting;
+    return Promise.resolve(upstream.wake()).then(() => {
+      const fetching = this.refresh();
+      return within(this.#fetchingSince + limits.startupWait - Date.now(), fetching);
+    });
+  }
+
+  /** Never rejects. `asked` marks a fetch that a client's own request set off. */
+  refresh(asked = false): Promise<void> {
+    const { connection } = this.setting.upstream.supervisor;
+    if (!this.#fetching && connection) {
+      this.#fetchingSince = Date.now();
+      this.#fetching = this.#catchUp(connection, asked).finally(() => (this.#fetching = undefined));
+    }
+    return this.#fetching ?? Promise.resolve();
+  }
+
+  async #catchUp(connection: Connection, asked: boolean): Promise<void> {
+    // A list that changes all the time is never caught up with, so the second copy must do.
+    for (let round = 0, doubts = -1; round < 2 && doubts !== this.#doubts; round++) {
+      doubts = this.#doubts;
+      try {
+        const pages = await this.#fetch(connection);
+        this.#hanging = false;
+        this.#accept(pages, asked, doubts === this.#doubts);
+      } catch (error) {
+        this.#hanging = error instanceof UpstreamFailure && error.kind === 'timeout';
+        this.#report([
+          `listing failed: ${excerpt(error instanceof UpstreamFailure ? error.detail : messageOf(error))}`,
+        ]);
+      }
+      if (doubts === this.#doubts) this.#announced = false;
+      this.#tried = true;
+    }
+  }
+
+  #fetch(connection: Connection): Promise<Pages> {
+    const { kind } = this;
+    const { upstream, limits } = this.setting;
+    const { method, topic, id } = KINDS[kind];
+    const offered = (upstream.greeting ?? connection).capabilities[topic] !== undefined;
+    const overHeaders = connection.era === 'modern' && connection.peer.transport.streamPerRequest;
+    return readPages(
+      {
+        request: async (params) => (offered ? upstream.request(method, params) : {}),
+        field: kind,
+        id,
+        flaw: (entry) => flawOf(kind, entry, overHeaders),
+      },
+      limits,
+    );
+  }
+
+  #accept(pages: Pages, asked: boolean, caughtUp: boolean): void {
+    const { upstream, names } = this.setting;
+    const before = this.items;
+    const items = toItems(this.kind, pages.entries, names);
+    const differs = (field: 'own' | 'json'): boolean =>
+      items.length !== before.length || items.some((item, at) => item[field] !== before[at]?.[field]);
+    const trust = pages.ttlMs ?? (upstream.announces(KINDS[this.kind].topic) ? ANNOUNCED_TRUST_MS : 0);
+    this.#freshUntil = caughtUp ? Date.now() + trust : 0;
+    this.known = true;
+    this.#report(pages.problems);
+    this.setting.fetched(pages.via);
+    if (!differs('json')) return;
+    this.items = items;
+    this.#index = undefined;
+    // A timestamp in a description would otherwise keep a client listing and being told to list for ever.
+    if (this.#shown && !this.#announced && (!asked || differs('own'))) this.setting.changed(this.kind);
+  }
+
+  #report(problems: string[]): void {
+    for (const problem of problems) if (!this.problems.includes(problem)) this.setting.reported(this.kind, problem);
+    this.problems = problems;
+  }
+
+  #indexed(): { own: Map<string, Item>; exposed: Map<string, Item> } {
+    const by = (field: 'own' | 'exposed'): Map<string, Item> => new Map(this.items.map((item) => [item[field], item]));
+    return (this.#index ??= { own: by('own'), exposed: this.kind === 'tools' ? by('exposed') : new Map() });
+  }
+}

@@ -1,0 +1,77 @@
+import type { Limits } from '../../config/types.js';
+import { upstreamTtl } from '../../cache/policy.js';
+import { Code, excerpt, RpcError } from '../../protocol/errors.js';
+import { asArray, asObject, asString, type Json, type JsonObject } from '../../protocol/json.js';
+import { Meta } from '../../protocol/vocabulary.js';
+import { UpstreamFailure } from '../../upstream/failure.js';
+
+const MAX_PAGES = 10_000;
+const MAX_BARREN_PAGES = 100;
+const MAX_PROBLEMS = 10;
+
+export interface Pages {
+  /** By id, in the upstream's order. */
+  entries: Map<string, JsonObject>;
+  /** The shortest hint on any page. */
+  ttlMs: number | undefined;
+  via: string[];
+  problems: string[];
+}
+
+export interface Listing {
+  request(params: JsonObject): Promise<JsonObject>;
+  field: string;
+  id: string;
+  /** Names what is wrong with an entry. */
+  flaw: (entry: Json) => string | undefined;
+}
+
+/** Reads a list to its end, or to the point where it is plain that it has none. */
+export async function readPages(listing: Listing, limits: Limits): Promise<Pages> {
+  const pages: Pages = { entries: new Map(), ttlMs: undefined, via: [], problems: [] };
+  const cursors = new Set<string>();
+  const stop = (problem: string): Pages => ({ ...pages, problems: [...pages.problems, problem] });
+  for (let cursor: string | undefined, barren = 0; ;) {
+    let page: JsonObject;
+    try {
+      page = await listing.request({ cursor });
+    } catch (error) {
+      if (error instanceof UpstreamFailure || !(error instanceof RpcError)) throw error;
+      if (cursor !== undefined) return stop(`the list ends early, at an error: ${excerpt(error.message)}`);
+      if (error.code === Code.methodNotFound) return pages;
+      throw error;
+    }
+    const before = pages.entries.size;
+    if (!absorb(pages, page, listing, limits.catalog)) {
+      return stop(`only the first ${limits.catalog} are listed (limits.catalog)`);
+    }
+    barren = pages.entries.size === before ? barren + 1 : 0;
+    cursor = asString(page.nextCursor);
+    if (cursor === undefined) return pages;
+    if (cursors.has(cursor)) return stop('the list repeats a cursor, so it was ended there');
+    cursors.add(cursor);
+    if (barren >= MAX_BARREN_PAGES || cursors.size >= MAX_PAGES) {
+      return stop(`the list showed no end after ${cursors.size} pages, so it was ended there`);
+    }
+  }
+}
+
+/** Returns whether all of the page had room. */
+function absorb(pages: Pages, page: JsonObject, { field, id, flaw }: Listing, room: number): boolean {
+  const ttlMs = upstreamTtl(page);
+  if (ttlMs !== undefined) pages.ttlMs = Math.min(ttlMs, pages.ttlMs ?? Infinity);
+  pages.via = asArray(asObject(page._meta)?.[Meta.via]).filter((instance) => typeof instance === 'string');
+  for (const value of asArray(page[field])) {
+    const entry = asObject(value);
+    const key = asString(entry?.[id]);
+    const problem = flaw(value);
+    if (!entry || key === undefined || problem !== undefined) {
+      const what = `${key === undefined ? 'an item' : `"${excerpt(key)}"`} is left out`;
+      if (pages.problems.length < MAX_PROBLEMS) pages.problems.push(`${what}: ${problem ?? `it has no ${id}`}`);
+    } else if (!pages.entries.has(key)) {
+      if (pages.entries.size >= room) return false;
+      pages.entries.set(key, entry);
+    }
+  }
+  return true;
+}

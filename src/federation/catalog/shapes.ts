@@ -1,0 +1,81 @@
+// SDK clients reject a whole list for one flaw, and our list holds every upstream's items.
+// Their validators would do here, but they double the proxy's start-up time and add half to its idle memory.
+import { asNumber, isObject, type Json } from '../../protocol/json.js';
+
+/** Returns where the flaw is, if there is one. */
+type Check = (value: Json | undefined) => string | undefined;
+
+const is =
+  (test: (value: Json | undefined) => boolean): Check =>
+  (value) =>
+    test(value) ? undefined : '';
+const text = is((value) => typeof value === 'string');
+const flag = is((value) => typeof value === 'boolean');
+const object = is(isObject);
+const oneOf = (...values: string[]): Check => is((value) => values.includes(value as string));
+const firstFlaw = (values: (Json | undefined)[], check: Check): string | undefined =>
+  values.map(check).find((flaw) => flaw !== undefined);
+const listOf =
+  (check: Check): Check =>
+  (value) =>
+    Array.isArray(value) ? firstFlaw(value, check) : '';
+
+/** An optional field that is `null` is dropped: that is how some languages spell "absent". */
+function shape(required: Record<string, Check>, optional: Record<string, Check>): Check {
+  const fields = Object.entries({ ...required, ...optional });
+  return (value) => {
+    if (!isObject(value)) return '';
+    for (const [key, check] of fields) {
+      if (!(key in required)) {
+        if (value[key] === null) value[key] = undefined;
+        if (value[key] === undefined) continue;
+      }
+      const flaw = check(value[key]);
+      if (flaw !== undefined) return flaw ? `${key}.${flaw}` : key;
+    }
+    return undefined;
+  };
+}
+
+const TIMESTAMP = /^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/;
+
+const described = {
+  title: text,
+  description: text,
+  icons: listOf(shape({ src: text }, { mimeType: text, sizes: listOf(text), theme: oneOf('light', 'dark') })),
+  _meta: object,
+};
+const readable = {
+  ...described,
+  mimeType: text,
+  annotations: shape(
+    {},
+    {
+      audience: listOf(oneOf('user', 'assistant')),
+      priority: is((value) => Math.abs((asNumber(value) ?? NaN) - 0.5) <= 0.5),
+      lastModified: is((value) => typeof value === 'string' && TIMESTAMP.test(value)),
+    },
+  ),
+};
+const schemaParts = { properties: object, required: listOf(text) };
+
+export const SHAPES = {
+  resources: shape({ uri: text, name: text }, { ...readable, size: is((value) => asNumber(value) !== undefined) }),
+  resourceTemplates: shape({ uriTemplate: text, name: text }, readable),
+  prompts: shape(
+    { name: text },
+    { ...described, arguments: listOf(shape({ name: text }, { description: text, required: flag })) },
+  ),
+  tools: shape(
+    { name: text, inputSchema: shape({ type: oneOf('object') }, schemaParts) },
+    {
+      ...described,
+      outputSchema: shape({}, schemaParts),
+      execution: shape({}, { taskSupport: oneOf('required', 'optional', 'forbidden') }),
+      annotations: shape(
+        {},
+        { title: text, readOnlyHint: flag, destructiveHint: flag, idempotentHint: flag, openWorldHint: flag },
+      ),
+    },
+  ),
+};

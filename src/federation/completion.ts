@@ -1,0 +1,56 @@
+import type { Call } from '../protocol/call.js';
+import { invalidParams, requireString } from '../protocol/errors.js';
+import { asArray, asObject, asString, type JsonObject } from '../protocol/json.js';
+import type { Branch } from './branch.js';
+import { relay } from './links.js';
+import { routeName } from './name-routing.js';
+import type { Roster } from './roster.js';
+import { routeUri } from './uri-routing.js';
+
+export async function complete(roster: Roster, call: Call): Promise<JsonObject> {
+  const { client, params } = call;
+  const ref = asObject(params.ref);
+  if (ref?.type === 'ref/prompt') {
+    const { branch, own } = await routeName(roster, client, 'prompts', requireString(ref, 'name'));
+    return ask(branch, { ...ref, name: own }, call);
+  }
+  if (ref?.type !== 'ref/resource') throw invalidParams('"ref.type" must be "ref/prompt" or "ref/resource"');
+  const { branch, uri } = await routeUri(roster, client, requireString(ref, 'uri'), 'template');
+  const result = await ask(branch, { ...ref, uri }, call);
+  return branch.member.access.restricts(client.caller, 'resources') ? withoutDenied(result, branch, uri, call) : result;
+}
+
+async function ask(branch: Branch, ref: JsonObject, call: Call): Promise<JsonObject> {
+  const { greeting } = branch.upstream;
+  // We advertise completions for all servers. The capability is younger than the method, so the oldest are always asked.
+  const unable = greeting && greeting.revision >= '2025-03-26' && !greeting.capabilities.completions;
+  return unable ? { completion: { values: [] } } : relay(branch, { ...call.params, ref }, call);
+}
+
+/** A suggested value must not give away the name of a resource that the caller may not read. */
+function withoutDenied(result: JsonObject, { member }: Branch, template: string, { client, params }: Call): JsonObject {
+  const completion = asObject(result.completion);
+  const name = asString(asObject(params.argument)?.name) ?? '';
+  const given = asObject(asObject(params.context)?.arguments);
+  const suggested = asArray(completion?.values);
+  const values = suggested.filter((value) => {
+    const uri = fillIn(template, { ...given, [name]: value });
+    return uri.includes('{') ? member.access.template(client.caller, uri) : member.access.resource(client.caller, uri);
+  });
+  if (values.length === suggested.length) return result;
+  return { ...result, completion: { ...completion, values, total: undefined } };
+}
+
+/** Close enough to RFC 6570 for the rules, which see through percent-encoding. Unknown variables stay as they are. */
+function fillIn(template: string, values: JsonObject): string {
+  return template.replace(/\{([+#./;?&]?)([^{}]+)\}/g, (_, operator: string, variables: string) => {
+    const named = ';?&'.includes(operator) && operator !== '';
+    const parts = variables.split(',').map((variable) => {
+      const name = variable.replace(/(\*|:\d+)$/, '');
+      const value = asString(values[name]) ?? `{${name}}`;
+      return named ? `${name}=${value}` : value;
+    });
+    const separator = operator === '?' ? '&' : ['', '+', '#'].includes(operator) ? ',' : operator;
+    return (operator === '+' ? '' : operator) + parts.join(separator);
+  });
+}

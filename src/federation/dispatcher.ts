@@ -1,0 +1,180 @@
+import { randomUUID } from 'node:crypto';
+import { MemoryStore } from '../cache/memory-store.js';
+import type { Config } from '../config/types.js';
+import type { Call, Client, ClientSession } from '../protocol/call.js';
+import { methodNotFound, requireString } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import type { Result } from '../protocol/results.js';
+import { type Era, type LogLevel, newIdentity } from '../protocol/vocabulary.js';
+import { Activity } from '../telemetry/activity.js';
+import type { Log } from '../telemetry/log.js';
+import { Audience } from './audience.js';
+import { complete } from './completion.js';
+import { greet } from './greeting.js';
+import { listNamed, listResources } from './listing.js';
+import type { Commons } from './member.js';
+import { getPrompt } from './prompts.js';
+import { readResource } from './resources.js';
+import { Roster } from './roster.js';
+import { TaskIds } from './task-ids.js';
+import { Tasks } from './tasks.js';
+import { callTool } from './tools.js';
+
+type Handler = (call: Call) => Result | Promise<Result>;
+
+/** The one entry to the federation, for every transport and era. */
+export class Dispatcher {
+  readonly roster: Roster;
+  readonly audience: Audience;
+  readonly tasks: Tasks;
+  readonly activity = new Activity();
+  readonly #handlers: Record<Era, Map<string, Handler>>;
+  readonly #running = new Set<Promise<Result>>();
+  readonly #commons: Commons;
+  #started = false;
+
+  constructor(
+    public config: Config,
+    readonly log: Log,
+  ) {
+    const audience = (): Audience => this.audience;
+    this.#commons = {
+      limits: { ...config.limits },
+      log,
+      identity: newIdentity(),
+      store: new MemoryStore(config.cache),
+      soleClient: undefined,
+      authenticated: config.auth !== undefined,
+      get events() {
+        return audience();
+      },
+    };
+    this.roster = new Roster(this.#commons);
+    // With one caller there is nobody to keep an id from, and a fixed key lets ids outlive a restart.
+    const ownSecret = randomUUID();
+    this.tasks = new Tasks(
+      this.roster,
+      new TaskIds(() => this.config.stateSecret ?? (this.config.auth ? ownSecret : '')),
+    );
+    this.audience = new Audience(this.roster, this.tasks);
+    this.#handlers = this.#methods();
+  }
+
+  /** The limits in force. The object stays the same across reloads. */
+  get limits(): Config['limits'] {
+    return this.#commons.limits;
+  }
+
+  /** Starts the upstreams, once. With a `soleClient`, they are told its capabilities. */
+  start(soleClient?: Client): void {
+    if (this.#started) return;
+    this.#started = true;
+    this.#commons.soleClient = soleClient;
+    this.roster.apply(this.config);
+  }
+
+  reconfigure(config: Config): void {
+    const { store, limits } = this.#commons;
+    const { cache } = this.config;
+    this.config = config;
+    Object.assign(limits, config.limits);
+    this.#commons.authenticated = config.auth !== undefined;
+    if (cache.maxSize !== config.cache.maxSize || cache.maxEntrySize !== config.cache.maxEntrySize)
+      store.resize(config.cache);
+    if (!this.#started) return;
+    const { left, came } = this.roster.apply(config);
+    this.audience.membersChanged(left, came);
+  }
+
+  /** May throw instead of rejecting: a cache hit never waits for a promise, and so neither does a refusal. */
+  handle(call: Call): Result | Promise<Result> {
+    const handler = this.#handlers[call.client.era].get(call.method);
+    if (!handler) throw methodNotFound(call.method);
+    const startedAt = performance.now();
+    let result: Result | Promise<Result>;
+    try {
+      result = handler(call);
+    } catch (error) {
+      this.#record(call, startedAt, error);
+      throw error;
+    }
+    if (result instanceof Promise) this.#track(call, startedAt, result);
+    else this.#record(call, startedAt, undefined);
+    return result;
+  }
+
+  /** A legacy client's notification that upstreams with a connection of its own should hear. */
+  notified(client: Client, method: string, params: JsonObject): void {
+    for (const member of this.roster.visibleTo(client.caller)) {
+      const branch = member.branches.get(member.keyFor(client));
+      if (branch?.tenancy.owner) branch.upstream.notify(method, params);
+    }
+  }
+
+  async wantLogs(client: Client, level: LogLevel): Promise<void> {
+    await Promise.all(this.roster.branchesFor(client).map(({ upstream }) => upstream.wantLogs(level)));
+  }
+
+  /** Resolves once no request is under way. */
+  async drained(): Promise<void> {
+    while (this.#running.size > 0) await Promise.allSettled(this.#running);
+  }
+
+  async close(): Promise<void> {
+    this.#started = true;
+    await this.roster.close();
+    this.#commons.store.close();
+  }
+
+  #track(call: Call, startedAt: number, result: Promise<Result>): void {
+    const done = (error?: unknown): void => {
+      this.#running.delete(result);
+      this.#record(call, startedAt, error);
+    };
+    this.#running.add(result);
+    result.then(() => done(), done);
+  }
+
+  #record(call: Call, startedAt: number, error: unknown): void {
+    const record = this.activity.record(call, performance.now() - startedAt, error);
+    if (!this.#commons.authenticated) return;
+    const { caller, method, target, upstream, outcome } = record;
+    this.log.info('audit', { caller, method, target, upstream, outcome });
+  }
+
+  #methods(): Record<Era, Map<string, Handler>> {
+    const { roster, tasks, audience } = this;
+    const forwardTask: Handler = (call) => tasks.forward(call);
+    const greeting: Handler = ({ client }) => greet(roster, client);
+    const shared: Record<string, Handler> = {
+      'resources/read': (call) => readResource(roster, call),
+      'resources/list': (call) => listResources(roster, call, 'resources'),
+      'resources/templates/list': (call) => listResources(roster, call, 'resourceTemplates'),
+      'tools/list': (call) => listNamed(roster, call, 'tools'),
+      'tools/call': (call) => callTool(roster, tasks, call),
+      'prompts/list': (call) => listNamed(roster, call, 'prompts'),
+      'prompts/get': (call) => getPrompt(roster, call),
+      'completion/complete': (call) => complete(roster, call),
+      'tasks/get': forwardTask,
+      'tasks/cancel': forwardTask,
+    };
+    const legacy: Record<string, Handler> = {
+      initialize: greeting,
+      'tasks/list': (call) => tasks.list(call),
+      'tasks/result': forwardTask,
+      'resources/subscribe': async ({ client, params }) => {
+        await audience.subscriptions.add(client.session as ClientSession, requireString(params, 'uri'));
+        return {};
+      },
+      'resources/unsubscribe': ({ client, params }) => {
+        audience.subscriptions.remove(client.session as ClientSession, requireString(params, 'uri'));
+        return {};
+      },
+    };
+    const modern = { 'server/discover': greeting, 'tasks/update': forwardTask };
+    return {
+      legacy: new Map(Object.entries({ ...shared, ...legacy })),
+      modern: new Map(Object.entries({ ...shared, ...modern })),
+    };
+  }
+}

@@ -1,0 +1,96 @@
+import type { Call, Caller, Client } from '../protocol/call.js';
+import { invalidParams } from '../protocol/errors.js';
+import { asObject, type JsonObject } from '../protocol/json.js';
+import { EncodedResult, encodeMembers, joinMembers } from '../protocol/results.js';
+import { Meta, PRODUCT } from '../protocol/vocabulary.js';
+import { bareEntry } from './apps.js';
+import type { Item } from './catalog/items.js';
+import type { Member } from './member.js';
+import { bareTools, listAll, type Listed } from './name-routing.js';
+import type { Roster } from './roster.js';
+
+export type ResourceKind = 'resources' | 'resourceTemplates';
+
+// Some clients stop after 64 pages, and some refuse a message over 10 MiB.
+const MAX_PAGES = 60;
+const MIN_PAGE_ITEMS = 2000;
+const MAX_PAGE_LENGTH = 3 * 1024 * 1024;
+
+/** Tools and prompts come in one page: some clients never ask for a second. */
+export async function listNamed(roster: Roster, call: Call, kind: 'tools' | 'prompts'): Promise<JsonObject> {
+  const { client, params } = call;
+  if ((params.cursor ?? undefined) !== undefined) throw invalidCursor();
+  const all = await listAll(roster, client, kind);
+  const byName = new Map<string, JsonObject>();
+  const add = (name: string, value: JsonObject | undefined): unknown =>
+    value && !byName.has(name) && byName.set(name, value);
+  for (const listed of all) add(listed.item.exposed, forEra(listed, client));
+  for (const listed of kind === 'tools' ? bareTools(all, client) : []) {
+    const tool = forEra(listed, client);
+    add(listed.own, tool && bareEntry(tool, listed.own));
+  }
+  return { [kind]: [...byName.values()], _meta: trail(roster, client) };
+}
+
+/** Tasks are offered only where client and upstream share an era. */
+function forEra({ branch, item: { value } }: Listed, client: Client): JsonObject | undefined {
+  if (value.execution === undefined || branch.upstream.greeting?.era === client.era) return value;
+  return asObject(value.execution)?.taskSupport === 'required' ? undefined : { ...value, execution: undefined };
+}
+
+/** A cursor names a server and a position in its list, so it holds no state and works on any replica. */
+export async function listResources(
+  roster: Roster,
+  { client, params }: Call,
+  kind: ResourceKind,
+): Promise<EncodedResult> {
+  const branches = roster.branchesFor(client);
+  const lists = branches.map(({ catalog }) => catalog.lists[kind]);
+  let [at, offset] = [0, 0];
+  if ((params.cursor ?? undefined) === undefined) await Promise.all(lists.map((list) => list.current()));
+  else {
+    const [, prefix, position] =
+      /^([\w-]*):(\d{1,9})$/.exec(typeof params.cursor === 'string' ? params.cursor : '') ?? [];
+    [at, offset] = [branches.findIndex(({ member }) => member.names.prefix === prefix), Number(position)];
+    if (at === -1) throw invalidCursor();
+    await Promise.all(lists.filter((list) => !list.known).map((list) => list.current()));
+  }
+  const total = lists.reduce((sum, { items }) => sum + items.length, 0);
+  const room = Math.max(MIN_PAGE_ITEMS, Math.ceil(total / MAX_PAGES));
+  const page: string[] = [];
+  let length = 0;
+  let next: JsonObject = {};
+  fill: for (const { member, catalog } of branches.slice(at)) {
+    const { items } = catalog.lists[kind];
+    const shown = visibility(member, client.caller, kind);
+    for (; offset < items.length; offset++) {
+      const item = items[offset] as Item;
+      if (!shown(item)) continue;
+      if (page.length >= room || length >= MAX_PAGE_LENGTH) {
+        next = { nextCursor: `${member.names.prefix}:${offset}` };
+        break fill;
+      }
+      page.push(item.json);
+      length += item.json.length;
+    }
+    offset = 0;
+  }
+  const members = joinMembers(`"${kind}":[${page.join(',')}]`, encodeMembers(next));
+  return new EncodedResult(members, encodeMembers(trail(roster, client) ?? {}), 0, 'private');
+}
+
+export function visibility({ access }: Member, caller: Caller, kind: ResourceKind): (item: Item) => boolean {
+  if (!access.restricts(caller, 'resources')) return () => true;
+  return ({ own }) => (kind === 'resources' ? access.resource(caller, own) : access.template(caller, own));
+}
+
+/** Lets a proxy in front of us see whether it is also behind us. */
+function trail(roster: Roster, client: Client): JsonObject | undefined {
+  if (client.info?.name !== PRODUCT.name) return undefined;
+  const behind = roster.branchesFor(client).flatMap(({ via }) => via);
+  return { [Meta.via]: [...new Set([roster.commons.identity.instance, ...behind])] };
+}
+
+function invalidCursor(): Error {
+  return invalidParams('Invalid cursor. List again from the start');
+}

@@ -1,0 +1,45 @@
+import { hash } from 'node:crypto';
+
+const HASH_LENGTH = 8;
+const PREFIXED = /^(mcp|ui):\/\/([\w-]+)\//i;
+
+/** The prefix of a URI in lower case, and the upstream's own URI behind it. */
+export function splitUri(uri: string): { prefix: string; own: string } | undefined {
+  const [head, scheme, prefix] = PREFIXED.exec(uri) ?? [];
+  if (!head || !scheme || !prefix) return undefined;
+  const rest = uri.slice(head.length);
+  return { prefix: prefix.toLowerCase(), own: scheme.length === 2 ? `ui://${rest}` : rest };
+}
+
+/** How one upstream's names look to clients. An empty prefix leaves them as they are. */
+export class Namespace {
+  /** What tool and prompt names begin with. */
+  readonly lead: string;
+  /** What even a shortened tool name begins with. */
+  readonly stem: string;
+
+  constructor(
+    readonly prefix: string,
+    readonly toolNameLength: number,
+  ) {
+    this.lead = prefix && `${prefix}__`;
+    this.stem = this.lead.slice(0, toolNameLength - HASH_LENGTH - 1);
+  }
+
+  /** Plain concatenation, so that it also serves for templates, and the upstream gets back its own bytes. */
+  readonly qualifyUri = (uri: string): string => {
+    if (!this.prefix) return uri;
+    // MCP Apps hosts require the scheme.
+    return uri.startsWith('ui://') ? `ui://${this.prefix}/${uri.slice(5)}` : `mcp://${this.prefix}/${uri}`;
+  };
+
+  /** A name that clients accept. It gets a hash only when it is too long, or had to be respelt into one that is `taken`. */
+  qualifyTool(name: string, taken: (ownName: string) => boolean): string {
+    if (!this.prefix) return name;
+    const safe = name.replace(/[^\w-]/g, '_');
+    const qualified = this.lead + safe;
+    if (qualified.length <= this.toolNameLength && (safe === name || !taken(safe))) return qualified;
+    const digest = hash('sha256', this.lead + name).slice(0, HASH_LENGTH);
+    return `${qualified.slice(0, this.toolNameLength - HASH_LENGTH - 1)}_${digest}`;
+  }
+}

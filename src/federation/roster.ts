@@ -1,0 +1,52 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Config } from '../config/types.js';
+import type { Caller, Client } from '../protocol/call.js';
+import type { Branch } from './branch.js';
+import { type Commons, Member } from './member.js';
+import { Namespace } from './names.js';
+
+/** The federation's members, in the order of the config. */
+export class Roster {
+  members: readonly Member[] = [];
+  #byPrefix = new Map<string, Member>();
+  readonly #leaving = new Set<Promise<void>>();
+
+  constructor(readonly commons: Commons) {}
+
+  /** A member that the caller may not see does not exist for it. The empty prefix finds the unprefixed member. */
+  find(prefix: string, caller: Caller): Member | undefined {
+    const member = this.#byPrefix.get(prefix);
+    return member?.access.visibleTo(caller) ? member : undefined;
+  }
+
+  visibleTo(caller: Caller): Member[] {
+    return this.members.filter(({ access }) => access.visibleTo(caller));
+  }
+
+  branchesFor(client: Client): Branch[] {
+    return this.visibleTo(client.caller).map((member) => member.branchFor(client));
+  }
+
+  /** Starts what is new, stops what is gone, and leaves alone what is unchanged. Returns who left and who came. */
+  apply({ servers, toolNameLength }: Pick<Config, 'servers' | 'toolNameLength'>): { left: Member[]; came: Member[] } {
+    const before = this.members;
+    const unchanged = servers.map((server) =>
+      before.find((old) => isDeepStrictEqual(old.server, server) && old.names.toolNameLength === toolNameLength),
+    );
+    const left = before.filter((member) => !unchanged.includes(member));
+    for (const member of left) {
+      const leaving = member.close().finally(() => this.#leaving.delete(leaving));
+      this.#leaving.add(leaving);
+    }
+    this.members = servers.map(
+      (server, at) => unchanged[at] ?? new Member(server, new Namespace(server.prefix, toolNameLength), this.commons),
+    );
+    this.#byPrefix = new Map(this.members.map((member) => [member.names.prefix, member]));
+    return { left, came: this.members.filter((member) => !before.includes(member)) };
+  }
+
+  async close(): Promise<void> {
+    this.apply({ servers: [], toolNameLength: 0 });
+    await Promise.all(this.#leaving);
+  }
+}

@@ -1,0 +1,39 @@
+import { unescape } from 'node:querystring';
+import { excerpt, invalidParams } from '../protocol/errors.js';
+
+const CONTROL = /\p{Cc}/u;
+const FILE_SCHEME = /^ *file:/i;
+const DOT_SEGMENT = /[/\\:]\.\.(?:[/\\?#]| *$)/;
+
+const normalised = (uri: string): string => URL.parse(uri)?.href ?? uri;
+const decoded = (uri: string): string => (uri.includes('%') ? unescape(uri) : uri);
+
+/** The ways in which an upstream may understand a URI: raw, as WHATWG normalises it, and percent-decoded. */
+export function spellings(uri: string): string[] {
+  const normal = normalised(uri);
+  const plain = decoded(uri);
+  if (normal === uri && plain === uri) return [uri];
+  return [...new Set([uri, normal, plain, decoded(normal), normalised(plain)])];
+}
+
+/** Every spelling, with and without its query and fragment. */
+export function uriForms(uri: string): string[] {
+  return spellings(uri).flatMap((form) => {
+    const query = form.search(/[?#]/);
+    return query === -1 ? form : [form, form.slice(0, query)];
+  });
+}
+
+export function checkUri(uri: string, maxLength: number): void {
+  if (uri.length > maxLength) throw invalidParams(`The URI is longer than ${maxLength} characters (limits.uriLength)`);
+  // URL parsers drop some of them, so what the rules see would not be what the upstream reads.
+  if (CONTROL.test(uri)) throw invalidParams('The URI contains a control character');
+}
+
+/** Servers with a path template often fail to check for this. */
+export function checkDotSegments(uri: string, server: string): void {
+  if (!FILE_SCHEME.test(uri) || !DOT_SEGMENT.test(decoded(decoded(uri)))) return;
+  throw invalidParams(
+    `${server}: ${excerpt(uri)} has a ".." segment, which is refused unless "allowDotSegments" is set`,
+  );
+}
