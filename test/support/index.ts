@@ -4,5 +4,6 @@ export * from './client.js';
 export * from './process.js';
 export * from './programs.js';
 export * from './proxy.js';
+export * from './puppet.js';
 export * from './raw.js';
 export * from './servers.js';

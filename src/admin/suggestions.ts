@@ -1,0 +1,32 @@
+import type { Waste } from '../cache/advice.js';
+import type { Member } from '../federation/member.js';
+import { glob } from '../protocol/glob.js';
+
+const MAX_SUGGESTIONS = 5;
+const SUGGESTED_TTL = '1m';
+
+/** A cache rule that would have paid off, for the `cache` list of its server. */
+export interface Suggestion {
+  rule: { match: string; ttl: string };
+  /** Slow reads that brought the same answer as the one before. */
+  rereads: number;
+  wastedMs: number;
+}
+
+/** Several resources of one template get one rule. */
+export function suggestions({ cache, primary }: Member): Suggestion[] {
+  const templates = primary.catalog.lists.resourceTemplates.items.map(({ own }) => own.replace(/\{[^}]*\}/g, '*'));
+  const patterns = templates.map((match) => ({ match, matches: glob(match) }));
+  const groups = new Map<string, Waste[]>();
+  for (const waste of cache.loader.advice.waste()) {
+    const match = patterns.find(({ matches }) => matches(waste.uri))?.match ?? waste.uri;
+    groups.set(match, [...(groups.get(match) ?? []), waste]);
+  }
+  return Array.from(groups, ([match, wastes]) => ({
+    rule: { match: wastes.length > 1 ? match : (wastes[0]?.uri ?? match), ttl: SUGGESTED_TTL },
+    rereads: wastes.reduce((sum, { rereads }) => sum + rereads, 0),
+    wastedMs: Math.round(wastes.reduce((sum, { wastedMs }) => sum + wastedMs, 0)),
+  }))
+    .sort((a, b) => b.wastedMs - a.wastedMs)
+    .slice(0, MAX_SUGGESTIONS);
+}

@@ -1,0 +1,59 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { ConfigError } from '../config/errors.js';
+import { loadConfig } from '../config/load.js';
+import type { Config } from '../config/types.js';
+import { Host } from '../host.js';
+import { messageOf } from '../protocol/errors.js';
+import { ignore, within } from '../protocol/waiting.js';
+import { Log, type Severity } from '../telemetry/log.js';
+import { stderrSink } from '../telemetry/stderr-sink.js';
+import { refuseOwnDescendant } from './ancestry.js';
+import { watchConfig } from './config-watch.js';
+
+export interface ServeOptions {
+  config: string;
+  port?: number;
+  host?: string;
+  ttl?: string;
+  logLevel: Severity;
+}
+
+const FLUSH_MS = 2000;
+
+export async function serve(options: ServeOptions): Promise<void> {
+  if (options.host !== undefined && options.port === undefined) throw new ConfigError('--host needs --port');
+  const load = (): Config => loadConfig(options.config, { ttl: options.ttl });
+  const log = new Log(stderrSink(), options.logLevel);
+  const host = new Host(load(), log);
+  refuseOwnDescendant(options.config);
+
+  // One fault must not cost the user every server.
+  process.stderr.on('error', ignore);
+  process.on('uncaughtException', (error) => log.error(`Unexpected error: ${error.stack ?? messageOf(error)}`));
+  const stop = async (): Promise<void> => {
+    await host.close();
+    await nextTurn();
+    const flushed = [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done)));
+    await within(FLUSH_MS, Promise.all(flushed));
+    process.exit(0);
+  };
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void stop());
+
+  const reload = (): void => {
+    try {
+      host.reload(load());
+      log.info('The config was reloaded');
+    } catch (error) {
+      log.error(`The config was not reloaded, and the running one stays: ${messageOf(error)}`);
+    }
+  };
+  process.on('SIGHUP', reload);
+  watchConfig(options.config, reload);
+
+  if (options.port === undefined) return host.serveStreams(process.stdin, process.stdout).then(stop);
+  const url = await host.listen(options.port, options.host).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === 'EADDRINUSE' ? new Error(`Port ${options.port} is in use. Choose another with --port`) : error;
+  });
+  log.info(`Serving MCP at ${url} and the dashboard at ${url.slice(0, -'mcp'.length)}`);
+  log.info(`To connect a client, give it that URL, for example: claude mcp add --transport http federate ${url}`);
+}

@@ -1,0 +1,162 @@
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import type { Dispatcher } from '../../federation/dispatcher.js';
+import type { Caller } from '../../protocol/call.js';
+import { Cancellation } from '../../protocol/cancellation.js';
+import { toRpcError } from '../../protocol/errors.js';
+import { decode, type Message, type Request } from '../../protocol/messages.js';
+import { checkHeader, headerMismatch, targetOf } from '../../protocol/mirrored-headers.js';
+import { LEGACY_REVISIONS, MODERN } from '../../protocol/vocabulary.js';
+import { batchRefusal, expectsReply, serveBatch } from '../legacy/batch.js';
+import { Session } from '../legacy/session.js';
+import type { ModernEndpoint } from '../modern/endpoint.js';
+import { claimsModern, type Envelope, openEnvelope, unsupportedVersion, versionOf } from '../modern/envelope.js';
+import { HttpReply, readBody, refuse } from './response.js';
+import { Sessions } from './sessions.js';
+
+const JSON_TYPE = /^application\/json\s*(;|$)/i;
+const ACCEPTS_JSON = /application\/(json|\*)|\*\/\*/i;
+const ACCEPTS_EVENTS = /text\/(event-stream|\*)|\*\/\*/i;
+
+/** Streamable HTTP, for both eras on one path. */
+export class McpRoute {
+  readonly sessions: Sessions;
+
+  constructor(
+    private readonly dispatcher: Dispatcher,
+    private readonly modern: ModernEndpoint,
+  ) {
+    this.sessions = new Sessions(dispatcher.limits);
+  }
+
+  handle(request: IncomingMessage, response: ServerResponse, caller: Caller): void {
+    const { method, headers } = request;
+    const { accept = '*/*' } = headers;
+    if (method === 'POST') {
+      if (!JSON_TYPE.test(headers['content-type'] ?? ''))
+        return refuse(response, 415, 'Content-Type must be application/json');
+      if (!ACCEPTS_JSON.test(accept) || !ACCEPTS_EVENTS.test(accept)) {
+        return refuse(response, 406, 'Accept must list application/json and text/event-stream');
+      }
+      const { requestBody, nesting } = this.dispatcher.limits;
+      return readBody(request, response, requestBody, (body) =>
+        this.#post(decode(body, nesting), headers, response, caller),
+      );
+    }
+    if ((method !== 'GET' && method !== 'DELETE') || headers['mcp-session-id'] === undefined) {
+      response.setHeader('allow', 'POST');
+      return refuse(response, 405, 'Send MCP messages with POST. GET and DELETE need an Mcp-Session-Id');
+    }
+    const session = this.#session(headers, response, caller);
+    if (!session) return;
+    if (method === 'DELETE') {
+      this.sessions.end(session);
+      response.end();
+    } else if (ACCEPTS_EVENTS.test(accept)) openStream(session, response);
+    else refuse(response, 406, 'Accept must list text/event-stream');
+  }
+
+  #post(message: Message | Message[], headers: IncomingHttpHeaders, response: ServerResponse, caller: Caller): void {
+    if (Array.isArray(message)) return this.#batch(message, headers, response, caller);
+    if (message.kind === 'invalid') return refuse(response, 400, message.error, message.id);
+    const modern =
+      headers['mcp-protocol-version'] === MODERN || (message.kind !== 'response' && claimsModern(message.params));
+    if (message.kind === 'request') {
+      if (modern) return this.#serveModern(message, headers, response, caller);
+      if (message.method === 'initialize') return this.#initialize(message, response, caller);
+    } else if (modern) {
+      return message.kind === 'response'
+        ? refuse(response, 400, `A client of ${MODERN} sends no responses`)
+        : accepted(response);
+    }
+    const session = this.#session(headers, response, caller, message);
+    session?.receive(message, new HttpReply(response));
+    if (session && !expectsReply(message)) accepted(response);
+  }
+
+  #serveModern(request: Request, headers: IncomingHttpHeaders, response: ServerResponse, caller: Caller): void {
+    let envelope: Envelope;
+    try {
+      checkMirrored(request, headers);
+      envelope = openEnvelope(request.params, caller);
+    } catch (error) {
+      return refuse(response, 400, toRpcError(error), request.id);
+    }
+    const cancellation = new Cancellation();
+    this.modern.serve(request, envelope, new HttpReply(response), cancellation, headers);
+    if (response.destroyed) cancellation.cancel();
+    else if (!response.writableEnded) response.on('close', () => response.writableEnded || cancellation.cancel());
+  }
+
+  #initialize(request: Request, response: ServerResponse, caller: Caller): void {
+    let session: Session;
+    try {
+      session = new Session(this.dispatcher, caller, request.params, this.sessions.end);
+    } catch (error) {
+      return refuse(response, 400, toRpcError(error), request.id);
+    }
+    this.sessions.add(session);
+    response.setHeader('mcp-session-id', session.id);
+    session.receive(request, new HttpReply(response));
+  }
+
+  #batch(messages: Message[], headers: IncomingHttpHeaders, response: ServerResponse, caller: Caller): void {
+    const session = this.#session(headers, response, caller);
+    if (!session) return;
+    const refusal = batchRefusal(session, messages);
+    if (refusal) return refuse(response, 400, refusal);
+    serveBatch(session, messages, new HttpReply(response));
+    if (!messages.some(expectsReply)) accepted(response);
+  }
+
+  /** The session that a legacy request names. If there is none, the request has been answered. */
+  #session(
+    headers: IncomingHttpHeaders,
+    response: ServerResponse,
+    caller: Caller,
+    message?: Message,
+  ): Session | undefined {
+    const id = message?.kind === 'request' ? message.id : undefined;
+    const version = headers['mcp-protocol-version']?.toString();
+    const sessionId = headers['mcp-session-id']?.toString();
+    if (version !== undefined && !LEGACY_REVISIONS.includes(version))
+      refuse(response, 400, unsupportedVersion(version), id);
+    else if (sessionId === undefined) {
+      refuse(
+        response,
+        400,
+        `Mcp-Session-Id is missing. Send initialize first, or the "_meta" and headers of ${MODERN}`,
+        id,
+      );
+    } else {
+      const session = this.sessions.use(sessionId, caller);
+      if (session) return session;
+      refuse(response, 404, 'The session is unknown or has expired. Send initialize again', id);
+    }
+    return undefined;
+  }
+}
+
+/** A load balancer may route by the headers while we act on the body, so the two must agree. */
+function checkMirrored({ method, params }: Request, headers: IncomingHttpHeaders): void {
+  const version = versionOf(params);
+  const { 'mcp-protocol-version': versionHeader, 'mcp-method': methodHeader } = headers;
+  if (versionHeader !== version) throw headerMismatch('mcp-protocol-version', versionHeader, `"${version}"`);
+  if (version !== MODERN) throw unsupportedVersion(version);
+  if (methodHeader !== method) throw headerMismatch('mcp-method', methodHeader, `"${method}"`);
+  const target = targetOf(method, params);
+  if (target !== undefined) checkHeader(headers, 'mcp-name', target);
+}
+
+/** A client that reconnects may not know that its old stream is dead, so the newer one wins. */
+function openStream({ outbox }: Session, response: ServerResponse): void {
+  (outbox.outlet as HttpReply | undefined)?.finish(undefined);
+  const stream = new HttpReply(response);
+  stream.openStream();
+  response.flushHeaders();
+  response.on('close', () => outbox.outlet === stream && outbox.attach(undefined));
+  outbox.attach(stream);
+}
+
+function accepted(response: ServerResponse): void {
+  response.writeHead(202, { 'content-length': 0 }).end();
+}

@@ -1,0 +1,75 @@
+import type { Limits } from '../../config/types.js';
+import type { Caller } from '../../protocol/call.js';
+import type { Session } from '../legacy/session.js';
+import type { HttpReply } from './response.js';
+
+const SWEEP_MS = 10_000;
+
+interface Slot {
+  session: Session;
+  lastSeen: number;
+}
+
+/** The legacy HTTP sessions, longest idle first. Clients rarely say goodbye, so the table must. */
+export class Sessions {
+  readonly #slots = new Map<string, Slot>();
+  readonly #sweeper: NodeJS.Timeout;
+
+  constructor(private readonly limits: Limits) {
+    this.#sweeper = setInterval(() => this.#sweep(), Math.min(SWEEP_MS, limits.sessionIdle / 2)).unref();
+  }
+
+  get size(): number {
+    return this.#slots.size;
+  }
+
+  add(session: Session): void {
+    if (this.#slots.size >= this.limits.sessions) this.#makeRoom();
+    this.#slots.set(session.id, { session, lastSeen: Date.now() });
+  }
+
+  /** Another caller's session does not exist for this one. */
+  use(id: string, caller: Caller): Session | undefined {
+    const slot = this.#slots.get(id);
+    if (slot?.session.client.caller.partition !== caller.partition) return undefined;
+    const now = Date.now();
+    if (now > slot.lastSeen) this.#touch(slot, now);
+    return slot.session;
+  }
+
+  readonly end = (session: Session): void => {
+    this.#slots.delete(session.id);
+    session.close();
+    (session.outbox.outlet as HttpReply | undefined)?.finish(undefined);
+  };
+
+  close(): void {
+    clearInterval(this.#sweeper);
+    for (const { session } of this.#slots.values()) this.end(session);
+  }
+
+  #touch(slot: Slot, now: number): void {
+    slot.lastSeen = now;
+    this.#slots.delete(slot.session.id);
+    this.#slots.set(slot.session.id, slot);
+  }
+
+  #makeRoom(): void {
+    let oldest: Session | undefined;
+    for (const { session } of this.#slots.values()) {
+      if (!attended(session)) return this.end(session);
+      oldest ??= session;
+    }
+    if (oldest) this.end(oldest);
+  }
+
+  #sweep(): void {
+    const now = Date.now();
+    for (const slot of Array.from(this.#slots.values())) {
+      if (attended(slot.session)) this.#touch(slot, now);
+      else if (now - slot.lastSeen >= this.limits.sessionIdle) this.end(slot.session);
+    }
+  }
+}
+
+const attended = (session: Session): boolean => session.busy || session.outbox.outlet !== undefined;

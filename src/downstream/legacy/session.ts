@@ -1,0 +1,164 @@
+import { randomUUID } from 'node:crypto';
+import type { Dispatcher } from '../../federation/dispatcher.js';
+import type { Call, Caller, Client, ClientSession } from '../../protocol/call.js';
+import type { Cancellation } from '../../protocol/cancellation.js';
+import { Code, invalidParams, requireString, RpcError } from '../../protocol/errors.js';
+import { asObject, type JsonObject } from '../../protocol/json.js';
+import { encodeNotification, encodeResponse, type Message, type Request } from '../../protocol/messages.js';
+import { EncodedResult, needsInput, type Result } from '../../protocol/results.js';
+import { isLogLevel, LEGACY_REVISIONS, LOG_LEVELS, type LogLevel } from '../../protocol/vocabulary.js';
+import { NEWEST_LEGACY, PRODUCT, TOPICS } from '../../protocol/vocabulary.js';
+import { isFleeting, Outbox } from '../outbox.js';
+import { requireAbleToAnswer, worded } from '../questions.js';
+import { finishWithError, notifyAhead, type Reply, resultResponse } from '../reply.js';
+import { Running } from '../running.js';
+import { ClientRequests } from './client-requests.js';
+import { answerInRounds } from './input-rounds.js';
+import { fitResult } from './revisions.js';
+
+/** A legacy client, from its `initialize` to its end. Idle ones are many, so most of its state is made on first use. */
+export class Session implements ClientSession {
+  readonly id = randomUUID();
+  readonly topics = TOPICS;
+  readonly client: Client;
+  readonly outbox: Outbox;
+  logLevel: LogLevel | undefined;
+  closed = false;
+  #running: Running | undefined;
+  #requests: ClientRequests | undefined;
+  /** What is held back until the client has said that it is ready. */
+  #held: string[] | undefined = [];
+
+  /** Throws if `params` is not a valid `initialize`. */
+  constructor(
+    private readonly dispatcher: Dispatcher,
+    caller: Caller,
+    params: JsonObject,
+    overflowed: (session: Session) => void,
+  ) {
+    const wanted = requireString(params, 'protocolVersion');
+    const info = asObject(params.clientInfo);
+    this.client = {
+      caller,
+      era: 'legacy',
+      revision: LEGACY_REVISIONS.find((revision) => revision === wanted) ?? NEWEST_LEGACY,
+      capabilities: asObject(params.capabilities) ?? {},
+      info: { name: info?.name, instance: info?.instance },
+      session: this,
+      connection: this,
+    };
+    this.outbox = new Outbox(() => overflowed(this));
+    dispatcher.audience.listeners.add(this);
+  }
+
+  get busy(): boolean {
+    return (this.#running?.size ?? 0) > 0;
+  }
+
+  /** Only requests and invalid messages use their `reply`. */
+  receive(message: Message, reply: Reply): void {
+    if (message.kind === 'request') this.#serve(message, reply);
+    else if (message.kind === 'invalid') finishWithError(reply, message.id, message.error);
+    else if (message.kind === 'response') this.#requests?.answered(message);
+    else if (message.method === 'notifications/cancelled') this.#running?.cancel(message.params);
+    else if (message.method === 'notifications/initialized') this.#ready();
+    else this.dispatcher.notified(this.client, message.method, message.params);
+  }
+
+  notify(method: string, params: JsonObject): void {
+    this.#post(encodeNotification(method, params), isFleeting(method));
+  }
+
+  async ask(
+    method: string,
+    params: JsonObject,
+    cancellation: Cancellation,
+    send?: (text: string) => void,
+  ): Promise<JsonObject> {
+    if (this.closed) throw new RpcError(Code.internalError, 'The client has disconnected');
+    requireAbleToAnswer(this.client, method, params);
+    this.#requests ??= new ClientRequests(this.dispatcher.limits);
+    return this.#requests.ask(
+      method,
+      worded(this.client, method, params),
+      cancellation,
+      send ?? ((text) => this.#post(text)),
+    );
+  }
+
+  close(): void {
+    if (this.closed) return;
+    this.closed = true;
+    this.#running?.cancelAll();
+    this.#requests?.close();
+    this.dispatcher.audience.leave(this);
+  }
+
+  #post(message: string, fleeting = false): void {
+    if (!this.#held) this.outbox.post(message, fleeting);
+    else if (!fleeting && !this.#held.includes(message)) this.#held.push(message);
+  }
+
+  #ready(): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    for (const message of held) this.outbox.post(message);
+  }
+
+  #serve(request: Request, reply: Reply): void {
+    // Some clients never send `notifications/initialized`.
+    if (this.#held && request.method !== 'initialize' && request.method !== 'ping') this.#ready();
+    const running = (this.#running ??= new Running());
+    const cancellation = running.begin(request.id);
+    const call: Call = {
+      method: request.method,
+      params: request.params,
+      client: this.client,
+      cancellation,
+      logLevel: this.logLevel,
+      notify: (method, params) => notifyAhead(reply, method, params),
+      ask: (method, params, ended) => this.ask(method, params, ended, (text) => reply.send(text)),
+      headers: undefined,
+      route: { upstream: '', cache: '' },
+    };
+    const fail = (error: unknown): void => {
+      running.end(cancellation);
+      finishWithError(reply, request.id, cancellation.reason ?? error);
+    };
+    const succeed = (result: Result | Promise<Result>): void => {
+      if (result instanceof Promise) return void result.then(succeed).catch(fail);
+      if (cancellation.reason) return fail(cancellation.reason);
+      if (needsInput(result)) return succeed(answerInRounds(this.dispatcher, call, result));
+      running.end(cancellation);
+      reply.finish(
+        result instanceof EncodedResult
+          ? resultResponse(request.id, result.members, result.meta && `"_meta":{${result.meta}}`)
+          : encodeResponse(request.id, fitResult(request.method, result, this.client.revision)),
+      );
+    };
+    try {
+      succeed(this.#dispatch(call));
+    } catch (error) {
+      fail(error);
+    }
+  }
+
+  #dispatch(call: Call): Result | Promise<Result> {
+    switch (call.method) {
+      case 'ping':
+        return {};
+      case 'initialize':
+        return Promise.resolve(this.dispatcher.handle(call)).then((greeting) => ({
+          protocolVersion: this.client.revision,
+          serverInfo: PRODUCT,
+          ...(greeting as JsonObject),
+        }));
+      case 'logging/setLevel':
+        if (!isLogLevel(call.params.level)) throw invalidParams(`"level" must be one of ${LOG_LEVELS.join(', ')}`);
+        this.logLevel = call.params.level;
+        return this.dispatcher.wantLogs(this.client, this.logLevel).then(() => ({}));
+      default:
+        return this.dispatcher.handle(call);
+    }
+  }
+}

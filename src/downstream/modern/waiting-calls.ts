@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import type { Limits } from '../../config/types.js';
+import type { Call } from '../../protocol/call.js';
+import { invalidParams } from '../../protocol/errors.js';
+import { asString } from '../../protocol/json.js';
+import { targetOf } from '../../protocol/mirrored-headers.js';
+import type { Conversation } from './conversation.js';
+
+/**
+ * A legacy upstream asks its questions in the middle of a call; a modern client wants them as the call's result, and
+ * sends the answers with a new request. The upstream's call waits here between the two.
+ */
+export class WaitingCalls {
+  readonly #waiting = new Map<string, { conversation: Conversation; expiry: NodeJS.Timeout }>();
+
+  constructor(private readonly limits: Limits) {}
+
+  get full(): boolean {
+    return this.#waiting.size >= this.limits.waitingCalls;
+  }
+
+  /** Returns the state that resumes it: random, so it tells nothing and cannot be forged. */
+  park(conversation: Conversation): string {
+    const state = randomUUID();
+    const expiry = setTimeout(() => {
+      this.#waiting.delete(state);
+      conversation.abandon();
+    }, this.limits.inputTimeout).unref();
+    this.#waiting.set(state, { conversation, expiry });
+    return state;
+  }
+
+  /** The conversation that a request continues. Its state works once, for the same caller, method and target. */
+  take({ method, params, client }: Pick<Call, 'method' | 'params' | 'client'>): Conversation | undefined {
+    const state = asString(params.requestState) ?? '';
+    const waiting = this.#waiting.get(state);
+    if (!waiting) return undefined;
+    const first = waiting.conversation.call;
+    const same = first.method === method && targetOf(method, first.params) === targetOf(method, params);
+    if (!same || first.client.caller.partition !== client.caller.partition) {
+      throw invalidParams('This requestState belongs to another request');
+    }
+    clearTimeout(waiting.expiry);
+    this.#waiting.delete(state);
+    return waiting.conversation;
+  }
+
+  close(): void {
+    for (const { conversation } of this.#waiting.values()) conversation.abandon();
+  }
+}

@@ -1,0 +1,77 @@
+import type { Readable, Writable } from 'node:stream';
+import { pages } from './admin/pages.js';
+import type { Config } from './config/types.js';
+import type { HttpServer } from './downstream/http/server.js';
+import { ModernEndpoint } from './downstream/modern/endpoint.js';
+import { type ServerTransport, serveTransport } from './downstream/sdk-transport.js';
+import { serveStreams } from './downstream/stdio.js';
+import { Dispatcher } from './federation/dispatcher.js';
+import { ignore, within } from './protocol/waiting.js';
+import type { Log } from './telemetry/log.js';
+
+/** Puts the stages together, and owns their life: start, reload, shutdown. */
+export class Host {
+  readonly dispatcher: Dispatcher;
+  readonly #modern: ModernEndpoint;
+  readonly #servers = new Set<HttpServer>();
+  readonly #transports = new Set<ServerTransport>();
+  #closing: Promise<void> | undefined;
+  #hurry: () => void = ignore;
+
+  constructor(
+    config: Config,
+    private readonly log: Log,
+  ) {
+    this.#adopt(config);
+    this.dispatcher = new Dispatcher(config, log);
+    this.#modern = new ModernEndpoint(this.dispatcher);
+  }
+
+  /** Resolves to the URL of the MCP endpoint. */
+  async listen(port: number, host = '127.0.0.1'): Promise<string> {
+    const { HttpServer } = await import('./downstream/http/server.js');
+    const server = new HttpServer(this.dispatcher, this.#modern, pages(this.dispatcher));
+    const url = await server.listen(port, host);
+    this.#servers.add(server);
+    this.dispatcher.start();
+    return url;
+  }
+
+  /** Resolves when the client has hung up. */
+  serveStreams(input: Readable, output: Writable): Promise<void> {
+    return serveStreams(this.dispatcher, this.#modern, input, output);
+  }
+
+  connect(transport: ServerTransport): Promise<void> {
+    this.dispatcher.start();
+    this.#transports.add(transport);
+    return serveTransport(this.dispatcher, this.#modern, transport, () => this.#transports.delete(transport));
+  }
+
+  reload(config: Config): void {
+    if (this.#closing) return;
+    this.#adopt(config);
+    this.dispatcher.reconfigure(config);
+  }
+
+  /** Lets the requests under way finish, then ends every upstream. A second call stops waiting for the requests. */
+  close(): Promise<void> {
+    this.#hurry();
+    return (this.#closing ??= this.#shutDown());
+  }
+
+  async #shutDown(): Promise<void> {
+    const hurried = new Promise<void>((resolve) => (this.#hurry = resolve));
+    for (const server of this.#servers) server.stopAccepting();
+    this.#modern.close();
+    await within(this.dispatcher.limits.drain, Promise.race([this.dispatcher.drained(), hurried]));
+    // Upstreams first, so that the requests which outlasted the drain are still answered, with an error.
+    await this.dispatcher.close();
+    await Promise.all([...this.#servers, ...this.#transports].map((edge) => edge.close()));
+  }
+
+  #adopt({ secrets, warnings }: Config): void {
+    this.log.conceal(secrets);
+    for (const warning of warnings) this.log.warn(warning);
+  }
+}
