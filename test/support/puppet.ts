@@ -134,7 +134,7 @@ export class Puppet {
     this.#links.clear();
   }
 
-  #broadcast(method: string, params: object, listens: (filter: any) => boolean, hears = (_: Link) => true) {
+  #broadcast(method: string, params: object, listens: (filter: any) => boolean, hears = (_link: Link) => true) {
     for (const { id, filter, send } of this.#listens) {
       if (listens(filter)) send({ method, params: { ...params, _meta: { [SUBSCRIPTION_ID]: id } } });
     }
