@@ -1,17 +1,7 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import {
-  connect,
-  ERAS,
-  openCleanupScope,
-  publishedServer,
-  startProxy,
-  TRANSPORTS,
-  type TestClient,
-} from '../support/index.js';
-import { APPS, connectDirectly, repeatable, withoutEnvelope } from './sides.js';
+import { connect, ERAS, openCleanupScope, startProxy, TRANSPORTS, type TestClient } from '../support/index.js';
+import { APPS, clockApp, connectDirectly, withoutEnvelope } from './sides.js';
 
-// Without --stdio this server listens on every interface.
-const clock = repeatable(publishedServer('basic-vanillajs', '--stdio'));
 const PAGE = 'ui://get-time/mcp-app.html';
 const PROXIED_PAGE = 'ui://clock/get-time/mcp-app.html';
 
@@ -24,8 +14,8 @@ describe.each(TRANSPORTS)('a published MCP App over %s', (transport) => {
     beforeAll(async () => {
       const stop = openCleanupScope();
       const options = { era, capabilities: { extensions: APPS } };
-      const proxy = await startProxy(transport, { mcpServers: { clock }, resourceTools: false });
-      [direct, host] = await Promise.all([connectDirectly(clock, options), connect(proxy, options)]);
+      const proxy = await startProxy(transport, { mcpServers: { clock: clockApp }, resourceTools: false });
+      [direct, host] = await Promise.all([connectDirectly(clockApp, options), connect(proxy, options)]);
       ({ tools } = await host.request('tools/list'));
       return stop;
     });

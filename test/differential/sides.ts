@@ -1,4 +1,11 @@
-import { connect, startProcess, type ClientOptions, type Command, type TestClient } from '../support/index.js';
+import {
+  connect,
+  publishedServer,
+  startProcess,
+  type ClientOptions,
+  type Command,
+  type TestClient,
+} from '../support/index.js';
 
 export const APPS = { 'io.modelcontextprotocol/ui': { mimeTypes: ['text/html;profile=mcp-app'] } };
 
@@ -8,6 +15,9 @@ export const CAPABILITIES = { sampling: {}, elicitation: { form: {}, url: {} }, 
 export function repeatable({ args = [], ...command }: Command): Command {
   return { ...command, args: ['--import', new URL('repeatable.mjs', import.meta.url).href, ...args] };
 }
+
+// Without --stdio this server listens on every interface.
+export const clockApp = repeatable(publishedServer('basic-vanillajs', '--stdio'));
 
 /** These servers are all legacy, so a modern client that reaches one directly falls back to that era. */
 export function connectDirectly(server: Command, options: ClientOptions): Promise<TestClient> {
