@@ -81,6 +81,13 @@ export function age(lifetime: Lifetime, now: number): Age {
   return now < lifetime.onErrorUntil ? 'on-error' : 'dead';
 }
 
+/** The lifetime of an answer that expires now: only its `staleIfError` time is left. */
+export function cutShort(lifetime: Lifetime, now: number): Lifetime {
+  const freshUntil = Math.min(lifetime.freshUntil, now);
+  const onErrorUntil = freshUntil + lifetime.onErrorUntil - lifetime.freshUntil;
+  return { ...lifetime, freshUntil, revalidateUntil: freshUntil, onErrorUntil };
+}
+
 // SDK servers turn whatever a handler throws into an internal error, so only the words tell "gone" from "broken".
 const GONE_OR_REFUSED =
   /not.?found|no such|ENOENT|EACCES|EPERM|n[o']t exist|unknown|no longer|deleted|denied|forbidden|unauthori[sz]ed|permission|not (allowed|permitted)|\b4(0[134]|10)\b/i;

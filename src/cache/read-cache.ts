@@ -8,7 +8,7 @@ import { Flight, type Landing, type Origin, type Read } from './flight.js';
 import { Forecast } from './forecast.js';
 import { Loader } from './loader.js';
 import type { MemoryStore } from './memory-store.js';
-import { age, carriesInput, isOutage, ruleFinder } from './policy.js';
+import { age, carriesInput, cutShort, isOutage, ruleFinder } from './policy.js';
 import { type Entry, Shelf } from './shelf.js';
 import { Writes } from './writes.js';
 
@@ -79,7 +79,7 @@ export class ReadCache {
   gap(origin: Origin, doubtOthers: boolean): void {
     this.shelf.invalidate({ cause: 'gap' }, (entry) => {
       if (entry.provenance.origin !== origin) return true;
-      if (doubtOthers) entry.lifetime = { ...entry.lifetime, freshUntil: 0, revalidateUntil: 0 };
+      if (doubtOthers) entry.lifetime = cutShort(entry.lifetime, this.#now());
       return !entry.provenance.watch;
     });
   }

@@ -22,10 +22,12 @@ export class Writes {
     this.shelf.invalidate({ cause: 'write' });
   }
 
-  /** With an `unknown` outcome the call may still land, so nothing is stored for a while yet. */
+  /**
+   * There is nothing to end here: no read that left since `begin` is stored.
+   * With an `unknown` outcome the call may still land, so that stays so for a while yet.
+   */
   end(unknown: boolean): void {
     this.#running--;
     if (unknown) this.#uncertainUntil = this.now() + AFTERMATH_MS;
-    this.shelf.invalidate({ cause: 'write' });
   }
 }

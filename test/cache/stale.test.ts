@@ -1,0 +1,76 @@
+import { describe, expect, it } from 'vitest';
+import { gate } from '../support/index.js';
+import { counting } from './setup.js';
+
+const failing =
+  (message: string, code = -32603) =>
+  () =>
+    Promise.reject(Object.assign(new Error(message), { code }));
+
+describe('staleWhileRevalidate', () => {
+  const server = { cache: { ttl: '0s', staleWhileRevalidate: '1h' } };
+
+  it('answers at once, marked, while one read in the background fetches the next', async () => {
+    const { read, upstream, answer } = await counting({ server });
+    await read('a://x');
+    const { open, opened } = gate();
+    upstream.handlers['resources/read'] = (...request) => opened.then(() => answer(...request));
+    expect([await read('a://x'), await read('a://x'), await read('a://x')]).toEqual(['1 stale', '1 stale', '1 stale']);
+    await expect.poll(() => upstream.requests('resources/read')).toHaveLength(2);
+    open();
+    await expect.poll(() => read('a://x')).toBe('2 stale');
+  });
+
+  it('stops once the resource is gone', async () => {
+    const { read, upstream } = await counting({ server });
+    await read('a://x');
+    upstream.handlers['resources/read'] = failing('Gone', -32002);
+    await expect.poll(() => read('a://x').catch(String)).toContain('Gone');
+  });
+
+  it('never serves what was invalidated', async () => {
+    const { read, client } = await counting({ server });
+    await read('a://x');
+    await client.call('s__save');
+    expect(await read('a://x')).toBe('2 miss');
+  });
+});
+
+describe('staleIfError', () => {
+  const server = { cache: { ttl: '0s', staleIfError: '1h' } };
+
+  it('covers a failing upstream, and only while it fails', async () => {
+    const { read, upstream, answer, counters } = await counting({ server });
+    await read('a://x');
+    upstream.handlers['resources/read'] = failing('connection pool exhausted');
+    expect(await read('a://x')).toBe('1 stale');
+    upstream.handlers['resources/read'] = answer;
+    expect(await read('a://x')).toBe('2 miss');
+    expect((await counters()).stale).toBe(1);
+  });
+
+  it('covers an upstream that crashes, where no subscription was relied on', async () => {
+    const { read, upstream } = await counting({ server, capabilities: { resources: { listChanged: true } } });
+    await read('a://x');
+    upstream.handlers['resources/read'] = () => new Promise(() => upstream.crash());
+    expect(await read('a://x')).toBe('1 stale');
+  });
+
+  it('hides neither a missing resource nor a refusal, and then forgets the entry', async () => {
+    const { read, upstream, answer } = await counting({ server });
+    const verdicts = [
+      failing('Gone', -32002),
+      failing('Bad', -32602),
+      failing('User 7 not found'),
+      failing('Access denied'),
+    ];
+    for (const verdict of verdicts) {
+      upstream.handlers['resources/read'] = answer;
+      await read('a://x');
+      upstream.handlers['resources/read'] = verdict;
+      await expect(read('a://x')).rejects.toThrow();
+      upstream.handlers['resources/read'] = failing('timeout');
+      await expect(read('a://x')).rejects.toThrow('timeout');
+    }
+  });
+});
