@@ -2,5 +2,6 @@ import type { Dispatcher } from '../federation/dispatcher.js';
 
 /** Ends the entries whose URI, prefixed or not, matches `glob`. Resolves to how many there were. */
 export async function purge({ roster }: Dispatcher, glob: string): Promise<number> {
-  return roster.members.reduce((sum, { cache }) => sum + cache.shelf.invalidate({ cause: 'purge', glob }), 0);
+  const counts = await Promise.all(roster.members.map(({ cache }) => cache.invalidate({ cause: 'purge', glob })));
+  return counts.reduce((sum, count) => sum + count, 0);
 }

@@ -28,7 +28,7 @@ export interface Read extends Subject {
 
 export type Landing =
   /** Cacheable in itself, so those who waited may have it, whether or not it was stored. */
-  | { kind: 'shareable'; answer: Answer; stored: boolean; ttlMs: number }
+  | { kind: 'shareable'; answer: Answer; status: 'hit' | 'miss' | 'bypass'; ttlMs: number }
   | { kind: 'own'; answer: Answer }
   | { kind: 'input-required'; result: JsonObject };
 

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import type { Read } from './flight.js';
+import type { CacheRule } from '../config/types.js';
+import type { Origin, Read } from './flight.js';
 import { carriesInput, ruleStores } from './policy.js';
 
 const SKIP_MS = 60_000;
@@ -30,6 +31,11 @@ export class Forecast {
     return this.#lastPromised && this.worthWaiting(read);
   }
 
+  /** False only where no entry can exist. */
+  mayCache(rule: CacheRule | undefined, { greeting }: Origin): boolean {
+    return rule ? ruleStores(rule) : this.#everPromised || greeting?.era !== 'legacy';
+  }
+
   shareable(read: Read): void {
     this.#skipUntil.delete(read.privateKey);
     if (!read.rule) this.#everPromised = this.#lastPromised = true;
@@ -42,7 +48,6 @@ export class Forecast {
   }
 
   #possible({ rule, params, origin }: Read): boolean {
-    if (carriesInput(params)) return false;
-    return rule ? ruleStores(rule) : this.#everPromised || origin.greeting?.era === 'modern';
+    return !carriesInput(params) && this.mayCache(rule, origin);
   }
 }

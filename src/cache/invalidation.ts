@@ -39,13 +39,17 @@ export function ends(invalidation: Invalidation, qualify: (uri: string) => strin
   }
 }
 
-const REMEMBERED = 1024;
+export const REMEMBERED = 1024;
 
 /** The latest invalidations, so that a read can tell on its return what happened while it was away. */
 export class InvalidationLog {
   /** How many there have been. A read notes this when it leaves. */
-  position = 0;
+  position: number;
   readonly #ring: ((subject: Subject) => boolean)[] = [];
+
+  constructor(private readonly start = 0) {
+    this.position = start;
+  }
 
   append(test: (subject: Subject) => boolean): void {
     this.#ring[this.position++ % REMEMBERED] = test;
@@ -53,7 +57,7 @@ export class InvalidationLog {
 
   /** What is no longer remembered counts as having ended everything. */
   ended(subject: Subject, from: number, to = this.position): boolean {
-    if (from < to && this.position - from > REMEMBERED) return true;
+    if (from < to && from < Math.max(this.start, this.position - REMEMBERED)) return true;
     for (let at = from; at < to; at++) if (this.#ring[at % REMEMBERED]?.(subject)) return true;
     return false;
   }

@@ -16,6 +16,7 @@ export const REFUSALS = [
   'too-large',
   'write-in-progress',
   'invalidated-in-flight',
+  'redis-unreachable',
 ] as const;
 export type Refusal = (typeof REFUSALS)[number];
 
@@ -79,6 +80,18 @@ export function age(lifetime: Lifetime, now: number): Age {
   if (now < lifetime.freshUntil) return 'fresh';
   if (now < lifetime.revalidateUntil) return 'revalidate';
   return now < lifetime.onErrorUntil ? 'on-error' : 'dead';
+}
+
+/** Another machine's lifetime, on this one's clock. */
+export function shifted(lifetime: Lifetime, freshUntil: number, now: number): Lifetime {
+  const shift = freshUntil - lifetime.freshUntil;
+  return {
+    receivedAt: now,
+    freshUntil,
+    revalidateUntil: lifetime.revalidateUntil + shift,
+    onErrorUntil: lifetime.onErrorUntil + shift,
+    sharedUntil: lifetime.sharedUntil + shift,
+  };
 }
 
 /** The lifetime of an answer that expires now: only its `staleIfError` time is left. */

@@ -1,31 +1,30 @@
-import type { CacheRule } from '../config/types.js';
+import type { CacheRule, ServerConfig } from '../config/types.js';
 import { type Call, detachedCall } from '../protocol/call.js';
 import { Cancelled } from '../protocol/errors.js';
-import { asObject, type JsonObject, stringify } from '../protocol/json.js';
+import type { JsonObject } from '../protocol/json.js';
 import { ignore } from '../protocol/waiting.js';
-import { ReadResult } from './answer.js';
+import { type Answer, ReadResult } from './answer.js';
 import { Flight, type Landing, type Origin, type Read } from './flight.js';
 import { Forecast } from './forecast.js';
+import type { Invalidation } from './invalidation.js';
+import { keyOf } from './keys.js';
 import { Loader } from './loader.js';
 import type { MemoryStore } from './memory-store.js';
 import { age, carriesInput, cutShort, isOutage, ruleFinder } from './policy.js';
+import type { RedisLink } from './redis/link.js';
+import { Replication } from './redis/replication.js';
 import { type Entry, Shelf } from './shelf.js';
 import { Writes } from './writes.js';
 
 export interface ReadCacheSetting {
+  server: ServerConfig;
   store: MemoryStore<Entry>;
-  rules: readonly CacheRule[];
+  redis: RedisLink | undefined;
   qualify: (uri: string) => string;
   maxWatched: number;
-  now?: () => number;
 }
 
 export type ReadOutcome = ReadResult | JsonObject;
-
-// These say nothing about what is read. Any other parameter might, and so is part of the key.
-const INCIDENTAL_META = new Set(['progressToken', 'traceparent', 'tracestate', 'baggage']);
-
-let instances = 0;
 
 /** The read-through cache of one upstream server. */
 export class ReadCache {
@@ -35,30 +34,75 @@ export class ReadCache {
   readonly ruleFor: (uri: string) => CacheRule | undefined;
   readonly #flights = new Map<string, Flight>();
   readonly #forecast: Forecast;
+  readonly #replication: Replication | undefined;
   readonly #now: () => number;
-  readonly #id = (instances++).toString(36);
 
-  constructor({ store, rules, qualify, maxWatched, now = Date.now }: ReadCacheSetting) {
+  constructor({ server, store, redis, qualify, maxWatched }: ReadCacheSetting, now: () => number = Date.now) {
+    const shelf = (this.shelf = new Shelf(store, qualify, maxWatched));
+    const apply = (invalidation: Invalidation): number =>
+      invalidation.cause === 'gap' ? this.#endUnheard(() => true, true) : shelf.invalidate(invalidation);
+    const replication = redis && new Replication(redis, server, { qualify, apply, lease: () => this.writes.lease });
+    const forecast = (this.#forecast = new Forecast(now));
     this.#now = now;
-    this.ruleFor = ruleFinder(rules);
-    this.shelf = new Shelf(store, qualify, maxWatched);
-    this.writes = new Writes(this.shelf, now);
-    this.#forecast = new Forecast(now);
-    this.loader = new Loader(this.shelf, this.writes, this.#forecast, qualify, now);
+    this.#replication = replication;
+    this.ruleFor = ruleFinder(server.cache);
+    this.writes = new Writes(shelf, replication?.journal, now);
+    this.loader = new Loader({ shelf, writes: this.writes, forecast, replication, qualify, now });
   }
 
-  /** Reads `uri` for `call`. Private answers are shared only within `partition`. A hit returns without waiting. */
+  /** Reads `uri` for `call`. Private answers are shared only within `partition`. Without Redis, a hit does not wait. */
   read(origin: Origin, partition: string, uri: string, call: Call): ReadOutcome | Promise<ReadOutcome> {
-    const { store, counters } = this.shelf;
-    const name = `${variant(call.params)}\n${uri}`;
-    const privateKey = `${this.#id}:${partition}\n${name}`;
-    const publicKey = `${this.#id}\n${name}`;
-    const entry = carriesInput(call.params) ? undefined : (store.get(privateKey) ?? store.get(publicKey));
+    const journal = this.#replication?.journal;
+    if (!journal || !this.#forecast.mayCache(this.ruleFor(uri), origin))
+      return this.#read(origin, partition, uri, call);
+    return journal.catchUp().then(() => this.#read(origin, partition, uri, call));
+  }
+
+  /** Resolves, to how many entries it ended here, once no replica would serve them. Here they end at once. */
+  async invalidate(invalidation: Invalidation): Promise<number> {
+    const ended = this.shelf.invalidate(invalidation);
+    await this.#replication?.journal.publish(invalidation);
+    return ended;
+  }
+
+  /**
+   * Notifications from `origin` may have been missed. Entries that relied on a subscription end.
+   * With `doubtOthers` the rest are no longer fresh either, though `staleIfError` may still serve them.
+   */
+  gap(origin: Origin, doubtOthers: boolean): void {
+    const ended = this.#endUnheard((entry) => entry.provenance.origin === origin, doubtOthers);
+    const replication = this.#replication;
+    if ((ended > 0 || doubtOthers) && replication?.entriesOf(origin))
+      void replication.journal.publish({ cause: 'gap' });
+  }
+
+  /** Ends all that `origin` supplied: it is gone for good, and its state with it. */
+  retire(origin: Origin): void {
+    this.shelf.invalidate({ cause: 'gap' }, (entry) => entry.provenance.origin !== origin);
+  }
+
+  close(): void {
+    this.#replication?.journal.close();
+  }
+
+  #endUnheard(concerns: (entry: Entry) => boolean, doubtOthers: boolean): number {
+    return this.shelf.invalidate({ cause: 'gap' }, (entry) => {
+      if (!concerns(entry)) return true;
+      if (doubtOthers) entry.lifetime = cutShort(entry.lifetime, this.#now());
+      return !entry.provenance.watch;
+    });
+  }
+
+  #read(origin: Origin, partition: string, uri: string, call: Call): ReadOutcome | Promise<ReadOutcome> {
+    const { shelf } = this;
+    const { counters } = shelf;
+    const publicKey = keyOf(uri, call.params);
+    const privateKey = `:${partition}${publicKey}`;
+    const entry = carriesInput(call.params) ? undefined : (shelf.get(privateKey) ?? shelf.get(publicKey));
     const now = this.#now();
     const state = entry && age(entry.lifetime, now);
     if (entry && state === 'fresh') {
-      counters.hits++;
-      counters.savedMs += entry.answer.upstreamMs;
+      this.#countHit(entry.answer);
       return new ReadResult(entry.answer, 'hit', entry.lifetime.sharedUntil - now);
     }
     const rule = this.ruleFor(uri);
@@ -72,30 +116,13 @@ export class ReadCache {
     return this.#stale(entry);
   }
 
-  /**
-   * Notifications from `origin` may have been missed. Entries that relied on a subscription end.
-   * With `doubtOthers` the rest are no longer fresh either, though `staleIfError` may still serve them.
-   */
-  gap(origin: Origin, doubtOthers: boolean): void {
-    this.shelf.invalidate({ cause: 'gap' }, (entry) => {
-      if (entry.provenance.origin !== origin) return true;
-      if (doubtOthers) entry.lifetime = cutShort(entry.lifetime, this.#now());
-      return !entry.provenance.watch;
-    });
-  }
-
-  /** Ends all that `origin` supplied: it is gone for good, and its state with it. */
-  retire(origin: Origin): void {
-    this.shelf.invalidate({ cause: 'gap' }, (entry) => entry.provenance.origin !== origin);
-  }
-
   async #fetch(read: Read): Promise<ReadOutcome> {
     const { call, origin, privateKey } = read;
     // What is worth waiting for and subscribing to depends on the handshake.
     const starting = origin.wake();
     if (starting) await call.cancellation.race(starting);
     const { log, counters } = this.shelf;
-    const sharing = this.#forecast.worthWaiting(read) && !this.writes.block(read);
+    const sharing = this.#forecast.worthWaiting(read) && !this.loader.obstacle(read);
     const ahead = sharing ? this.#flights.get(privateKey) : undefined;
     if (!ahead?.joinable || log.ended(read, ahead.departure)) return this.#lead(read, sharing);
 
@@ -118,7 +145,8 @@ export class ReadCache {
       void flight.verdict.then(() => this.#flights.get(privateKey) === flight && this.#flights.delete(privateKey));
     }
     const landing = await flight.ride(call, flight.landing);
-    if (landing.kind === 'shareable' && landing.stored) this.shelf.counters.misses++;
+    if (landing.kind === 'shareable' && landing.status === 'miss') this.shelf.counters.misses++;
+    if (landing.kind === 'shareable' && landing.status === 'hit') this.#countHit(landing.answer);
     return outcome(landing);
   }
 
@@ -150,6 +178,11 @@ export class ReadCache {
       .then(() => (entry.revalidating = false));
   }
 
+  #countHit({ upstreamMs }: Answer): void {
+    this.shelf.counters.hits++;
+    this.shelf.counters.savedMs += upstreamMs;
+  }
+
   #stale(entry: Entry): ReadResult {
     this.shelf.counters.stale++;
     return new ReadResult(entry.answer, 'stale');
@@ -159,16 +192,5 @@ export class ReadCache {
 function outcome(landing: Landing): ReadOutcome {
   if (landing.kind === 'input-required') return landing.result;
   if (landing.kind === 'own') return new ReadResult(landing.answer, 'bypass');
-  return new ReadResult(landing.answer, landing.stored ? 'miss' : 'bypass', landing.ttlMs);
-}
-
-/** Whatever beside the URI may shape the answer. Almost always nothing. */
-function variant(params: JsonObject): string {
-  let extra: JsonObject | undefined;
-  for (const key in params) {
-    if (key !== 'uri' && key !== '_meta' && params[key] !== undefined) (extra ??= {})[`.${key}`] = params[key];
-  }
-  const meta = asObject(params._meta);
-  for (const key in meta) if (!INCIDENTAL_META.has(key)) (extra ??= {})[`_${key}`] = meta[key];
-  return extra ? stringify(extra) : '';
+  return new ReadResult(landing.answer, landing.status, landing.ttlMs);
 }

@@ -11,10 +11,11 @@ const ENTRY_OVERHEAD = 1000;
 const URI_OVERHEAD = 300;
 const PATH_PART_OVERHEAD = 150;
 
-/** Where an entry came from, and its hold on the subscription that can end it. */
+/** Where an entry came from, and the subscription that can end it. */
 export interface Provenance {
   origin: { watches: Watches };
   watch: Watch | undefined;
+  evicted: (() => void) | undefined;
 }
 
 export class Entry implements Stored, Subject {
@@ -45,10 +46,13 @@ export class Entry implements Stored, Subject {
   }
 }
 
+let shelves = 0;
+
 /** One upstream's entries in the shared store, indexed so that each invalidation costs only what it ends. */
 export class Shelf {
   readonly counters = newCounters();
   readonly log = new InvalidationLog();
+  readonly #id = `${shelves++} `;
   readonly #byUri = new UriTree<Entry>();
   readonly #endedByWrites = new Set<Entry>();
   readonly #keptOnWrite = new Set<Entry>();
@@ -60,19 +64,26 @@ export class Shelf {
     private readonly maxWatched: number,
   ) {}
 
-  /** Takes over the entry's hold on its subscription. */
+  get(key: string): Entry | undefined {
+    return this.counters.entries > 0 ? this.store.get(this.#id + key) : undefined;
+  }
+
   add(entry: Entry): void {
     for (const uri of entry.uris) this.#byUri.add(loosePath(uri), entry);
     (entry.keepOnWrite ? this.#keptOnWrite : this.#endedByWrites).add(entry);
-    if (entry.provenance.watch) this.#watched.add(entry);
+    const { origin, watch } = entry.provenance;
+    if (watch) {
+      origin.watches.hold(watch.uri);
+      this.#watched.add(entry);
+    }
     this.counters.entries++;
     this.counters.bytes += entry.size;
-    this.store.set(entry.key, entry);
+    this.store.set(this.#id + entry.key, entry);
     // An entry that we could not subscribe to would miss its updates, so the oldest makes room instead.
     for (const oldest of this.#watched) {
       if (this.#watched.size <= this.maxWatched) break;
-      this.store.delete(oldest.key);
-      this.counters.evictions++;
+      this.remove(oldest);
+      this.#evicted(oldest);
     }
   }
 
@@ -81,7 +92,7 @@ export class Shelf {
   }
 
   remove(entry: Entry): void {
-    if (this.holds(entry)) this.store.delete(entry.key);
+    if (this.holds(entry)) this.store.delete(this.#id + entry.key);
   }
 
   forget(entry: Entry, evicted: boolean): void {
@@ -92,7 +103,7 @@ export class Shelf {
     if (watch) origin.watches.release(watch, true);
     this.counters.entries--;
     this.counters.bytes -= entry.size;
-    if (evicted) this.counters.evictions++;
+    if (evicted) this.#evicted(entry);
   }
 
   entries(): Entry[] {
@@ -106,11 +117,16 @@ export class Shelf {
     let ended = 0;
     for (const entry of this.#candidates(invalidation)) {
       if (!test(entry) || spare?.(entry)) continue;
-      this.store.delete(entry.key);
+      this.remove(entry);
       ended++;
     }
     this.counters.invalidations += ended;
     return ended;
+  }
+
+  #evicted(entry: Entry): void {
+    this.counters.evictions++;
+    entry.provenance.evicted?.();
   }
 
   #candidates(invalidation: Invalidation): Iterable<Entry> {

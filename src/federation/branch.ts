@@ -90,11 +90,10 @@ export class Branch {
     const topic = LIST_CHANGES.get(method);
     const uri = method === 'notifications/resources/updated' ? asString(params.uri) : undefined;
     if (topic) {
-      if (topic === 'resources') cache.shelf.invalidate({ cause: 'list-changed' });
+      if (topic === 'resources') void cache.invalidate({ cause: 'list-changed' });
       this.catalog.announced(topic);
     } else if (uri !== undefined) {
-      cache.shelf.invalidate({ cause: 'update', uri });
-      commons.events.updated(this, uri, params);
+      void cache.invalidate({ cause: 'update', uri }).then(() => commons.events.updated(this, uri, params));
     } else commons.events.notified(this, method, params);
   }
 

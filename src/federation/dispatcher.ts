@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { MemoryStore } from '../cache/memory-store.js';
+import { RedisLink } from '../cache/redis/link.js';
+import { ConfigError } from '../config/errors.js';
 import type { Config } from '../config/types.js';
 import type { Call, Client, ClientSession } from '../protocol/call.js';
 import { methodNotFound, requireString } from '../protocol/errors.js';
@@ -43,6 +45,7 @@ export class Dispatcher {
       log,
       identity: newIdentity(),
       store: new MemoryStore(config.cache),
+      redis: config.cache.redis === undefined ? undefined : new RedisLink(config.cache.redis, log),
       soleClient: undefined,
       authenticated: config.auth !== undefined,
       get events() {
@@ -76,6 +79,7 @@ export class Dispatcher {
   reconfigure(config: Config): void {
     const { store, limits } = this.#commons;
     const { cache } = this.config;
+    if (cache.redis !== config.cache.redis) throw new ConfigError('cache.redis has changed, which takes a restart');
     this.config = config;
     Object.assign(limits, config.limits);
     this.#commons.authenticated = config.auth !== undefined;
@@ -83,6 +87,7 @@ export class Dispatcher {
       store.resize(config.cache);
     if (!this.#started) return;
     const { left, came } = this.roster.apply(config);
+    for (const { cache } of left) void cache.invalidate({ cause: 'purge', glob: '*' });
     this.audience.membersChanged(left, came);
   }
 
@@ -124,6 +129,7 @@ export class Dispatcher {
     this.#started = true;
     await this.roster.close();
     this.#commons.store.close();
+    await this.#commons.redis?.close();
   }
 
   #track(call: Call, startedAt: number, result: Promise<Result>): void {

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { MemoryStore } from '../cache/memory-store.js';
 import { ReadCache } from '../cache/read-cache.js';
+import type { RedisLink } from '../cache/redis/link.js';
 import type { Entry } from '../cache/shelf.js';
 import type { Limits, ServerConfig } from '../config/types.js';
 import { type Caller, type Client, OPERATOR } from '../protocol/call.js';
@@ -19,6 +20,7 @@ export interface Commons {
   log: Log;
   identity: Identity;
   store: MemoryStore<Entry>;
+  redis: RedisLink | undefined;
   events: BranchEvents;
   /** Set when the federation serves one client only, as over stdio. */
   soleClient: Client | undefined;
@@ -47,16 +49,11 @@ export class Member {
     readonly names: Namespace,
     readonly commons: Commons,
   ) {
-    const { limits, store } = commons;
+    const { limits, store, redis } = commons;
     this.access = new Access(server, names);
     this.lanes = new Lanes(server, limits);
     this.readOnlyTool = anyGlob(server.readOnlyTools);
-    this.cache = new ReadCache({
-      store,
-      rules: server.cache,
-      qualify: names.qualifyUri,
-      maxWatched: limits.subscriptions,
-    });
+    this.cache = new ReadCache({ server, store, redis, qualify: names.qualifyUri, maxWatched: limits.subscriptions });
     this.primary = new Branch(this, { key: '', caller: OPERATOR, owner: commons.soleClient });
     this.branches.set('', this.primary);
     const shortest = Math.min(server.idleTimeout ?? Infinity, limits.connectionIdle);
@@ -100,6 +97,7 @@ export class Member {
 
   async close(): Promise<void> {
     clearInterval(this.#idleCheck);
+    this.cache.close();
     for (const branch of this.branches.values()) this.#retire(branch);
     await Promise.all(this.#closing);
   }

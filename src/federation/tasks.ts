@@ -27,7 +27,7 @@ interface Addressee {
 interface Task {
   client: Client;
   /** Ends its hold on the connection, and its write if it is one. Unset once it has. */
-  finish: EndWrite | undefined;
+  finish: ((unknown: boolean) => void) | undefined;
 }
 
 /** Tasks of both eras: routes their ids, keeps them per caller, and follows each to its end. */
@@ -52,7 +52,7 @@ export class Tasks {
       finish(unknown) {
         task.finish = undefined;
         branch.upstream.leave();
-        endWrite?.(unknown);
+        void endWrite?.(unknown);
       },
     };
     branch.upstream.users++;

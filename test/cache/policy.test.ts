@@ -69,8 +69,8 @@ describe('what is cached', () => {
   it.each(ERAS)('never caches a read for which a %s upstream needed input', async (era) => {
     const question = { message: 'Who?', requestedSchema: { type: 'object', properties: {} } };
     const { proxy, upstream } = await counting({ era, server: HOUR });
-    upstream.handlers['resources/read'] = async ({ uri, inputResponses }, { ask }) => {
-      const reply = era === 'legacy' ? await ask('elicitation/create', question) : inputResponses?.who;
+    upstream.handlers['resources/read'] = async ({ uri, inputResponses }, exchange) => {
+      const reply = era === 'legacy' ? await exchange.ask('elicitation/create', question) : inputResponses?.who;
       const inputRequests = { who: { method: 'elicitation/create', params: question } };
       return reply
         ? textResource(uri, reply.content.name, { ttlMs: 60_000 })

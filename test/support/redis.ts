@@ -1,0 +1,42 @@
+import { once } from 'node:events';
+import { connect, createServer, type AddressInfo } from 'node:net';
+import { expect } from 'vitest';
+import { tempDir } from './cleanup.js';
+import { startProcess, type Running } from './process.js';
+
+/** For programs that cannot pick a port themselves. */
+export async function freePort() {
+  const server = createServer();
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address() as AddressInfo;
+  await new Promise((closed) => server.close(closed));
+  return port;
+}
+
+/** A Redis of the test's own, which saves only when told to. */
+export async function startRedis(command: string) {
+  const port = await freePort();
+  const args = ['--bind', '127.0.0.1', '--port', `${port}`, '--dir', tempDir(), '--save', ''];
+  /** Sends one inline command, and resolves to the raw reply. */
+  async function send(line: string) {
+    const socket = connect(port, '127.0.0.1');
+    socket.write(`${line}\r\n`);
+    const [reply] = await once(socket, 'data');
+    socket.destroy();
+    return String(reply);
+  }
+  let server: Running;
+  const start = async () => {
+    server = startProcess({ command, args });
+    await expect.poll(() => send('PING')).toContain('PONG');
+  };
+  await start();
+  return {
+    port,
+    url: `redis://127.0.0.1:${port}`,
+    send,
+    start,
+    signal: (signal: NodeJS.Signals) => server.child.kill(signal),
+    kill: () => server.child.kill('SIGKILL') && server.exit,
+  };
+}
