@@ -88,5 +88,6 @@ function deliver(session: ClientSession, method: string, params: JsonObject): vo
 }
 
 function servesSeveralCallers({ member }: Branch): boolean {
-  return member.commons.authenticated && (member.era === 'modern' || member.server.isolation === 'shared');
+  const { authenticated, soleClient } = member.commons;
+  return authenticated && !soleClient && (member.era === 'modern' || member.server.isolation === 'shared');
 }

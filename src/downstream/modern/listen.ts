@@ -1,7 +1,7 @@
 import type { Dispatcher } from '../../federation/dispatcher.js';
 import { type Client, hasExtension, type Listener } from '../../protocol/call.js';
 import type { Cancellation } from '../../protocol/cancellation.js';
-import { Cancelled, Code, invalidParams, RpcError } from '../../protocol/errors.js';
+import { Cancelled, Code, excerpt, invalidParams, RpcError } from '../../protocol/errors.js';
 import { asObject, type Json, type JsonObject } from '../../protocol/json.js';
 import { encodeNotification, type Request } from '../../protocol/messages.js';
 import { Extension, Meta, TOPICS } from '../../protocol/vocabulary.js';
@@ -21,7 +21,7 @@ export function requireTasks({ capabilities }: Client): void {
  */
 export async function listen(
   dispatcher: Dispatcher,
-  { id, params }: Request,
+  { id, method, params }: Request,
   client: Client,
   reply: Reply,
   ended: Cancellation,
@@ -54,6 +54,10 @@ export async function listen(
       resourceSubscriptions: uris?.filter((uri) => !refused.has(uri)),
       taskIds: taskIds?.filter((taskId) => tasks.watch(listener, taskId, () => !ended.reason)),
     };
+    if (dispatcher.config.auth) {
+      const target = excerpt(notifications.resourceSubscriptions?.join(' ') ?? '', 2000);
+      dispatcher.log.info('audit', { caller: client.caller.name, method, target, outcome: 'ok' });
+    }
     if (!ended.reason) reply.send(tagged('notifications/subscriptions/acknowledged', { notifications }));
     outbox.attach(reply);
     const reason = await over;
