@@ -50,7 +50,9 @@ export class Host {
 
   reload(config: Config): void {
     if (this.#closing) return;
+    for (const server of this.#servers) server.vet(config);
     this.#adopt(config);
+    for (const server of this.#servers) server.reconfigure(config);
     this.dispatcher.reconfigure(config);
   }
 

@@ -2,14 +2,17 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { ConfigError } from '../../config/errors.js';
+import type { Config } from '../../config/types.js';
 import type { Dispatcher } from '../../federation/dispatcher.js';
-import { type Caller, OPERATOR } from '../../protocol/call.js';
+import type { Caller } from '../../protocol/call.js';
 import { messageOf } from '../../protocol/errors.js';
 import { within } from '../../protocol/waiting.js';
+import { METADATA_PATH, resourceMetadata } from '../auth/discovery.js';
+import { Gate } from '../auth/gate.js';
 import type { ModernEndpoint } from '../modern/endpoint.js';
-import { guard, isLoopback } from './guard.js';
+import { guard, isLoopback, shareWithOrigin } from './guard.js';
 import { McpRoute } from './mcp-route.js';
-import { refuse } from './response.js';
+import { refuse, sendJson } from './response.js';
 
 /** Serves every path but `/mcp`. `admit` resolves to the caller, or to nothing once it has refused the request. */
 export type Pages = (
@@ -26,6 +29,9 @@ const FLUSH_MS = 1000;
 export class HttpServer {
   readonly #server: Server;
   readonly #mcp: McpRoute;
+  readonly #gate: Gate;
+  #host = '127.0.0.1';
+  #authenticated: boolean;
   #closed: Promise<unknown> | undefined;
 
   constructor(
@@ -34,6 +40,8 @@ export class HttpServer {
     private readonly pages: Pages,
   ) {
     this.#mcp = new McpRoute(dispatcher, modern);
+    this.#gate = new Gate(dispatcher.config.auth, dispatcher.log);
+    this.#authenticated = dispatcher.config.auth !== undefined;
     // Mcp-Name repeats the URI: up to three bytes a character, and a third more in Base64.
     const maxHeaderSize = 32 * 1024 + 4 * dispatcher.limits.uriLength;
     const options = {
@@ -47,14 +55,28 @@ export class HttpServer {
 
   /** Resolves to the URL of the MCP endpoint. */
   async listen(port: number, host: string): Promise<string> {
-    if (!isLoopback(host)) {
-      throw new ConfigError(
-        `Listening on ${host} would open every server to the network. Add "clients" or "jwt" to the config`,
-      );
-    }
+    this.#host = host;
+    this.vet(this.dispatcher.config);
     await once(this.#server.listen({ port, host, backlog: 4096 }), 'listening');
     const { port: bound } = this.#server.address() as AddressInfo;
     return `http://${host.includes(':') ? `[${host}]` : host}:${bound}/mcp`;
+  }
+
+  /** Throws if serving `config` here would be unsafe. */
+  vet({ auth }: Config): void {
+    if (auth || isLoopback(this.#host)) return;
+    throw new ConfigError(
+      `Listening on ${this.#host} would open every server to the network. Add "clients" or "jwt" to the config`,
+    );
+  }
+
+  /** Ends whatever belongs to a caller that `config` no longer has. */
+  reconfigure({ auth }: Config): void {
+    // Without authentication the gate does not follow requests.
+    if (auth && !this.#authenticated) this.#server.closeAllConnections();
+    this.#authenticated = auth !== undefined;
+    this.#gate.reconfigure(auth);
+    this.#mcp.sessions.keepOnly((caller) => this.#gate.honours(caller));
   }
 
   /** Takes no new requests. Those under way go on. */
@@ -72,15 +94,40 @@ export class HttpServer {
   }
 
   #route(request: IncomingMessage, response: ServerResponse): void {
-    const refusal = guard(request.headers, this.dispatcher.config);
-    if (refusal) return refuse(response, 403, refusal);
+    const { config } = this.dispatcher;
+    const refusal = guard(request.headers, config, this.#host);
+    if (refusal) {
+      if (config.auth) this.#gate.refusals.record(request, refusal);
+      return refuse(response, 403, refusal);
+    }
+    if (shareWithOrigin(request, response)) return;
     if (this.#closed) return refuse(response.setHeader('connection', 'close'), 503, 'The proxy is shutting down');
     const { url = '' } = request;
-    if (url === '/mcp' || /^\/mcp\/?(\?|$)/.test(url)) return this.#mcp.handle(request, response, OPERATOR);
-    this.pages(request, response, async () => OPERATOR).catch((error: unknown) => {
-      this.dispatcher.log.error(`A page failed: ${messageOf(error)}`);
-      if (response.headersSent) response.destroy();
-      else refuse(response, 500, 'Internal error');
-    });
+    if (url === '/mcp' || /^\/mcp\/?(\?|$)/.test(url)) return this.#serveMcp(request, response);
+    if (url.startsWith('/.well-known/')) return this.#serveMetadata(request, response);
+    this.pages(request, response, () => this.#gate.admitAdmin(request, response)).catch((error: unknown) =>
+      this.#failed(response, error),
+    );
+  }
+
+  #serveMcp(request: IncomingMessage, response: ServerResponse): void {
+    const caller = this.#gate.admit(request, response);
+    if (caller instanceof Promise) {
+      caller
+        .then((verified) => verified && this.#mcp.handle(request, response, verified))
+        .catch((error: unknown) => this.#failed(response, error));
+    } else if (caller) this.#mcp.handle(request, response, caller);
+  }
+
+  #serveMetadata({ url, headers }: IncomingMessage, response: ServerResponse): void {
+    const jwt = this.dispatcher.config.auth?.jwt;
+    if (jwt && url?.startsWith(METADATA_PATH)) sendJson(response, 200, JSON.stringify(resourceMetadata(jwt, headers)));
+    else refuse(response, 404, 'This proxy is not an authorization server');
+  }
+
+  #failed(response: ServerResponse, error: unknown): void {
+    this.dispatcher.log.error(`A request failed: ${messageOf(error)}`);
+    if (response.headersSent) response.destroy();
+    else refuse(response, 500, 'Internal error');
   }
 }

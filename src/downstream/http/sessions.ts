@@ -43,9 +43,13 @@ export class Sessions {
     (session.outbox.outlet as HttpReply | undefined)?.finish(undefined);
   };
 
+  keepOnly(welcome: (caller: Caller) => boolean): void {
+    for (const { session } of this.#slots.values()) if (!welcome(session.client.caller)) this.end(session);
+  }
+
   close(): void {
     clearInterval(this.#sweeper);
-    for (const { session } of this.#slots.values()) this.end(session);
+    this.keepOnly(() => false);
   }
 
   #touch(slot: Slot, now: number): void {
