@@ -8,7 +8,6 @@ import { within } from './waiting.js';
 
 /** A started contender with a client connected. */
 export interface Entrant extends Running {
-  contender: Contender;
   session: Session;
   startAnother(scope: Scope): Promise<Running>;
 }
@@ -49,7 +48,7 @@ const PATIENCE_SECONDS = 60;
 /** In samples. V8 compiles code after so many calls, so a new process needs the longer the slower it is. */
 function warmUpOf({ runtime, role }: Contender, isNew: boolean): number {
   if (!isNew || runtime !== 'node') return 0.5;
-  return role === 'peer' ? 7 : 2;
+  return role === 'peer' ? 8 : 4;
 }
 
 export const failureOf = (error: unknown): { error: string; absent: boolean } => ({
@@ -61,7 +60,7 @@ async function enter(contender: Contender, stage: Stage, setup: Setup): Promise<
   const era = contender.legacyOnly?.(setup) ? 'legacy' : stage.era;
   const running = await contender.start({ ...stage, era }, setup);
   const startAnother = (scope: Scope): Promise<Running> => contender.start({ ...stage, era, scope }, setup);
-  return { ...running, contender, session: await running.connect(), startAnother };
+  return { ...running, session: await running.connect(), startAnother };
 }
 
 /** Starts every contender, then samples them in turns, so that a disturbance falls on all alike. */
@@ -78,8 +77,10 @@ export async function* compare(contest: Contest, stage: Stage, pace: Pace): Asyn
       const cell: Cell = { name, role, runtime, note, legacyBecause, samples: [] };
       const warmUp = pace.seconds * warmUpOf(contender, row === rows[0]);
       const sample = await attempt(cell, warmUp, async () => {
-        const prepared = await row.prepare(await entrants.get(contender)!);
+        const entrant = await entrants.get(contender)!;
+        const prepared = await row.prepare(entrant);
         await prepared(warmUp);
+        await entrant.confirm?.();
         return prepared;
       });
       turns.push({ cell, sample });

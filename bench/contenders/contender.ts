@@ -35,6 +35,8 @@ export interface Running {
   connect(): Promise<Session>;
   /** A client without a proxy has a connection to each further upstream. */
   others?: Running[];
+  /** Rejects if the feature being measured shows no sign of use. */
+  confirm?: () => Promise<void>;
 }
 
 export interface Contender {

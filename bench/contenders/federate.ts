@@ -1,4 +1,5 @@
 import { basename, dirname } from 'node:path';
+import type { FederationConfig } from 'mcp-federate';
 import { prefixedNames, SERVER } from '../client/work.js';
 import { node, projectPath, type Command } from '../processes.js';
 import {
@@ -20,6 +21,7 @@ export interface Settings {
   env?: Record<string, string>;
   nodeFlags?: string[];
   token?: string;
+  confirm?: Running['confirm'];
 }
 
 export const CLI = projectPath('dist/cli/main.js');
@@ -39,7 +41,11 @@ export function serveHttp(stage: Stage, file: string, settings: Settings = {}): 
 
 export const configFile = ({ scope }: Stage, config: object): string => scope.file('mcp.json', JSON.stringify(config));
 
-export async function configFor({ scope, era }: Stage, setup: Setup, settings: Settings = {}): Promise<object> {
+export async function configFor(
+  { scope, era }: Stage,
+  setup: Setup,
+  settings: Settings = {},
+): Promise<FederationConfig> {
   const mcpServers: Record<string, object> = {};
   for (const name of setup.catalog ? serverNames(setup.catalog.upstreams) : [SERVER]) {
     const entry = await upstreamEntry(scope, setup.upstream, { name, era, resources: setup.catalog?.resources });
@@ -56,7 +62,7 @@ export function federateWith(settingsFor: (stage: Stage) => Promise<Settings>): 
     async start(stage, setup) {
       const settings = await settingsFor(stage);
       const file = configFile(stage, await configFor(stage, setup, settings));
-      if (setup.client === 'http') return serveHttp(stage, file, settings);
+      if (setup.client === 'http') return { ...(await serveHttp(stage, file, settings)), confirm: settings.confirm };
       return overStdio(stage, prefixedNames(), serve(stage, file, settings));
     },
   };

@@ -3,7 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { findProgram, freePort, Program } from '../processes.js';
+import { execute, findProgram, freePort, Program } from '../processes.js';
+import { until } from '../waiting.js';
 import { federateWith, type Settings } from './federate.js';
 
 function tokenSettings(config?: object): Settings {
@@ -14,24 +15,29 @@ function tokenSettings(config?: object): Settings {
 export const withToken = federateWith(async () => tokenSettings());
 
 export const withRedis = federateWith(async ({ scope }) => {
-  const command = findProgram('redis-server');
+  const [server, cli] = [findProgram('redis-server'), findProgram('redis-cli')];
   const port = await freePort();
   const args = ['--bind', '127.0.0.1', '--port', String(port), '--save', '', '--dir', scope.folder()];
-  await new Program(scope, { command, args }).listening(port);
-  // A legacy upstream's entries stay out of Redis unless it is shared.
-  return { ...tokenSettings({ cache: { redis: `redis://127.0.0.1:${port}` } }), server: { isolation: 'shared' } };
+  await new Program(scope, { command: server, args }).listening(port);
+  const hasKeys = async (): Promise<boolean> => Number((await execute(cli, ['-p', String(port), 'dbsize'])).stdout) > 0;
+  return {
+    ...tokenSettings({ cache: { redis: `redis://127.0.0.1:${port}` } }),
+    // A legacy upstream's entries stay out of Redis unless it is shared.
+    server: { isolation: 'shared' },
+    confirm: () => until('a key in Redis', hasKeys, 1),
+  };
 });
 
-/** Exports to a loopback collector that discards what it gets, but counts the batches of spans. */
-export const collector = { batches: 0 };
-
 export const withTracing = federateWith(async ({ scope }) => {
-  collector.batches = 0;
-  const sink = createServer((request, response) => {
-    if (request.url === '/v1/traces') collector.batches++;
+  let traced = false;
+  const collector = createServer((request, response) => {
+    traced ||= request.url === '/v1/traces';
     request.resume().on('end', () => response.end());
   }).listen(0, '127.0.0.1');
-  scope.defer(() => sink.close().closeAllConnections());
-  await once(sink, 'listening');
-  return { env: { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(sink.address() as AddressInfo).port}` } };
+  scope.defer(() => collector.close().closeAllConnections());
+  await once(collector, 'listening');
+  return {
+    env: { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as AddressInfo).port}` },
+    confirm: () => until('spans at the collector', () => traced, 10),
+  };
 });

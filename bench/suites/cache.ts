@@ -30,7 +30,8 @@ const skewedReads = (id: string, title: string, readsPerWrite = Infinity): Scena
     const { names } = proxy;
     const [client, behindTheProxy] = [await proxy.connect(), await httpClient(stage, port)];
     const count = { reads: 0, hits: 0, stale: 0, changes: 0, updates: 0 };
-    // Each change raises a resource's version by one and is announced once, so its updates give its least version.
+    // An update carries no version and may come twice, so each one vouches for the next change that was really made.
+    const version = new Map<string, number>();
     const leastVersion = new Map<string, number>();
 
     const read = async (uri: string): Promise<void> => {
@@ -49,7 +50,7 @@ const skewedReads = (id: string, title: string, readsPerWrite = Infinity): Scena
     const rereads: Promise<unknown>[] = [];
     await client.subscribe(changing.map(names.uri), (prefixed) => {
       const uri = changing.find((own) => names.uri(own) === prefixed)!;
-      leastVersion.set(uri, (leastVersion.get(uri) ?? 0) + 1);
+      leastVersion.set(uri, Math.min((leastVersion.get(uri) ?? 0) + 1, version.get(uri) ?? 0));
       count.updates++;
       const reread = read(uri);
       // Awaited after the load; until then a failure must not end the process.
@@ -70,11 +71,17 @@ const skewedReads = (id: string, title: string, readsPerWrite = Infinity): Scena
         },
       ),
       inLanes(1, more, async () => {
-        await behindTheProxy.perform(touch(ownNames(), changing[count.changes++ % changing.length]!));
+        const uri = changing[count.changes++ % changing.length]!;
+        version.set(uri, (version.get(uri) ?? 0) + 1);
+        await behindTheProxy.perform(touch(ownNames(), uri));
         await sleep(CHANGE_EVERY_MS);
       }),
     ]);
-    await until('an update for every change', () => count.updates >= count.changes, 5);
+    await until(
+      'an update for every change',
+      () => [...version].every(([uri, last]) => leastVersion.get(uri) === last),
+      5,
+    );
     await Promise.all(rereads);
 
     return [
@@ -83,6 +90,7 @@ const skewedReads = (id: string, title: string, readsPerWrite = Infinity): Scena
       { name: 'Upstream reads', value: (await upstreamStats(behindTheProxy, ownNames())).reads, unit: '' },
       { name: 'p50', value: quantile(taken, 0.5), unit: 'ms' },
       { name: 'p99', value: quantile(taken, 0.99), unit: 'ms' },
+      { name: 'Changes', value: count.changes, unit: '' },
       { name: 'Updates received', value: count.updates, unit: '' },
       { name: 'Stale answers after an update', value: count.stale, unit: '', atMost: 0 },
     ];

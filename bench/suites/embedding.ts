@@ -1,8 +1,8 @@
+import { createFederation } from 'mcp-federate';
 import { throughput } from '../client/load.js';
 import { WrongAnswer, type Work } from '../client/session.js';
 import { call, prefixedNames, read } from '../client/work.js';
 import { configFor } from '../contenders/federate.js';
-import { library } from '../product.js';
 import type { Figure } from '../report/results.js';
 import { SAMPLES } from '../servers/content.js';
 import { median } from '../stats.js';
@@ -13,11 +13,8 @@ export const embedding: Scenario = {
   id: 'library',
   title: 'createFederation in the same process',
   async run(stage, { seconds, rounds }) {
-    const { createFederation } = await library();
     const server = { cache: [{ match: 'bench://text/*', ttl: '1h' }] };
-    const federation = await createFederation(
-      await configFor(stage, { client: 'stdio', upstream: 'stdio' }, { server }),
-    );
+    const federation = createFederation(await configFor(stage, { client: 'stdio', upstream: 'stdio' }, { server }));
     stage.scope.defer(() => federation.close());
 
     const rate = async (name: string, work: Work, lanes = CONNECTIONS): Promise<Figure> => {

@@ -4,11 +4,10 @@ import { BRIDGE, CACHING, type Contender } from '../contenders/contender.js';
 import { defaults, federate } from '../contenders/federate.js';
 import { bare, direct } from '../contenders/limits.js';
 import { fastmcp, PEERS } from '../contenders/peers.js';
-import { collector, withRedis, withToken, withTracing } from '../contenders/variants.js';
+import { withRedis, withToken, withTracing } from '../contenders/variants.js';
 import type { Contest, Entrant, Row, Target } from '../contest.js';
 import { contentsOf, KiB, SAMPLES } from '../servers/content.js';
 import type { Suite } from '../suite.js';
-import { until } from '../waiting.js';
 import { commandLine } from './command-line.js';
 import { embedding } from './embedding.js';
 import { listing } from './main.js';
@@ -50,21 +49,6 @@ function switchedOn(
   };
 }
 
-/** Fails the row if no span arrives, since then the figure is not that of tracing. */
-const exporting = (row: Row): Row => ({
-  ...row,
-  async prepare(entrant) {
-    const sample = await row.prepare(entrant);
-    return async (seconds) => {
-      const value = await sample(seconds);
-      if (entrant.contender === withTracing) await until('spans to arrive', () => collector.batches > 0, 10);
-      return value;
-    };
-  },
-});
-
-const tracing = switchedOn('tracing', 'traces exported', withTracing);
-
 export const features: Suite = {
   seconds: 0.5,
   parts: [
@@ -98,7 +82,7 @@ export const features: Suite = {
     { setup: CACHING, contenders: [federate], rows: [readResourceRow('1k', '1 KiB'), readResourceRow('1m', '1 MiB')] },
     switchedOn('token', 'a bearer token', withToken),
     switchedOn('redis', 'Redis and a token', withRedis, PEERS, [{ against: 'peers', atLeast: 3 }]),
-    { ...tracing, rows: tracing.rows.map(exporting) },
+    switchedOn('tracing', 'traces exported', withTracing),
     search,
     embedding,
     ...commandLine,

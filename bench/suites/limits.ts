@@ -17,12 +17,16 @@ const abandonedSessions: Scenario = {
     const proxy = await federate.start(stage, { client: 'http', upstream: 'stdio' });
     const client = await proxy.connect();
     const small = client.repeater(read(proxy.names, SAMPLES['1k']));
+    const idle = await residentMiB(proxy.program.pid);
     // As many requests first, so that the heap's growth under any load is not charged to the sessions.
     await inLanes(FEW_CONNECTIONS, times(2 * SESSIONS), small);
     const before = await residentMiB(proxy.program.pid);
     await inLanes(FEW_CONNECTIONS, times(SESSIONS), async () => (await proxy.connect()).close());
-    const added = (await residentMiB(proxy.program.pid)) - before;
-    return [{ name: 'Resident memory added', value: added, unit: 'MiB', atMost: 30 }];
+    const after = await residentMiB(proxy.program.pid);
+    return [
+      { name: 'Resident memory added by 20,000 reads first', value: before - idle, unit: 'MiB' },
+      { name: 'Then added by the sessions', value: after - before, unit: 'MiB', atMost: 30 },
+    ];
   },
 };
 
@@ -34,10 +38,12 @@ const largeRead = (upstream: Setup['upstream']): Scenario => ({
     const client = await proxy.connect();
     const small = client.repeater(read(proxy.names, SAMPLES['1k']));
     await inLanes(1, times(500), small);
-    const large = read(proxy.names, resourceUri('text', 20 * MiB));
+    const large = client.repeater(read(proxy.names, resourceUri('text', 20 * MiB)));
+    // The second time, neither the upstream nor the client spends time on JSON, so a stall is the proxy's.
+    await large();
     let inFlight = true;
     const [ms, beside] = await Promise.all([
-      elapsedMs(() => client.perform(large)).finally(() => (inFlight = false)),
+      elapsedMs(large).finally(() => (inFlight = false)),
       latencies(1, () => inFlight, small),
     ]);
     return [

@@ -140,7 +140,7 @@ const loadedMemory: Row = {
 };
 
 export const main: Suite = {
-  seconds: 0.4,
+  seconds: 0.3,
   parts: [
     {
       setup: CACHING,

@@ -2,8 +2,8 @@ import { inLanes, times } from '../client/load.js';
 import { cachedRead, read } from '../client/work.js';
 import { CACHING } from '../contenders/contender.js';
 import { configFile, configFor, serveHttp } from '../contenders/federate.js';
+import { loadConfig } from '../load-config.js';
 import { residentDuring, residentMiB } from '../processes.js';
-import { configLoader } from '../product.js';
 import { KiB, MiB, resourceUri } from '../servers/content.js';
 import { growth } from '../stats.js';
 import type { Scenario, Suite } from '../suite.js';
@@ -14,7 +14,7 @@ const overfill = (id: string, size: string, bytes: number): Scenario => ({
   title: `Ten times maxSize, in reads of ${size}`,
   async run(stage) {
     const file = configFile(stage, await configFor(stage, CACHING));
-    const { maxSize } = (await configLoader()).loadConfig(file).cache;
+    const { maxSize } = loadConfig(file).cache;
     const proxy = await serveHttp(stage, file);
     const { program, names } = proxy;
     const client = await proxy.connect();

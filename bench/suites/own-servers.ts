@@ -12,7 +12,7 @@ import type { Result } from '../client/wire.js';
 import { cacheStatus, hasContents } from '../client/work.js';
 import { mcpUrl } from '../contenders/contender.js';
 import { serveHttp } from '../contenders/federate.js';
-import { configLoader } from '../product.js';
+import { loadConfig } from '../load-config.js';
 import type { Scope } from '../scope.js';
 import { median } from '../stats.js';
 import type { Scenario, Suite } from '../suite.js';
@@ -54,7 +54,9 @@ const scenarioFor = (file: string, server: ServerConfig, token?: string): Scenar
   title: server.name,
   era: 'auto',
   async run(stage, { rounds }) {
-    const direct = await connect(stage.scope, server.endpoint);
+    const direct = await connect(stage.scope, server.endpoint).catch((error: Error) => {
+      throw new Error(`cannot connect directly: ${error.message}. Run "mcp-federate check" on the config.`);
+    });
     const listed = direct.getServerCapabilities()?.resources ? (await direct.listResources()).resources : [];
     const { port } = await serveHttp(stage, file);
     const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
@@ -94,7 +96,7 @@ const scenarioFor = (file: string, server: ServerConfig, token?: string): Scenar
 });
 
 export async function ownServers(file: string): Promise<Suite> {
-  const { servers, auth } = (await configLoader()).loadConfig(file);
+  const { servers, auth } = loadConfig(file);
   const tokenFor = ({ name }: ServerConfig): string | undefined =>
     auth?.clients.find((client) => client.servers?.includes(name) ?? true)?.token;
   return { seconds: 0, parts: servers.map((server) => scenarioFor(file, server, tokenFor(server))) };
