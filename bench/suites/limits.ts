@@ -48,9 +48,8 @@ const largeRead = (upstream: Setup['upstream']): Scenario => ({
     ]);
     return [
       { name: 'Delivered in', value: ms, unit: 'ms' },
-      // One may be answered before the large read begins and one after it ends.
-      { name: 'Small reads meanwhile', value: beside.length, unit: '', atLeast: 3 },
-      { name: 'Slowest small read', value: Math.max(...beside), unit: 'ms' },
+      { name: 'Small reads meanwhile', value: beside.length, unit: '' },
+      { name: 'Slowest small read', value: Math.max(...beside), unit: 'ms', atMost: 100 },
     ];
   },
 });
