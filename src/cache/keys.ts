@@ -1,7 +1,7 @@
 import { asObject, type JsonObject, stringify } from '../protocol/json.js';
 
 // These say nothing about what is read. Any other parameter might.
-const INCIDENTAL_META = new Set(['progressToken', 'traceparent', 'tracestate', 'baggage']);
+export const INCIDENTAL_META = new Set(['progressToken', 'traceparent', 'tracestate', 'baggage']);
 
 /** Names a read by its URI and whatever else may shape the answer, which is almost always nothing. */
 export function keyOf(uri: string, params: JsonObject): string {
