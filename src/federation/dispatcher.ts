@@ -16,6 +16,7 @@ import { greet } from './greeting.js';
 import { listNamed, listResources } from './listing.js';
 import type { Commons } from './member.js';
 import { getPrompt } from './prompts.js';
+import { builtInTools, callBuiltInOr } from './resource-tools/built-in.js';
 import { readResource } from './resources.js';
 import { Roster } from './roster.js';
 import { TaskIds } from './task-ids.js';
@@ -156,8 +157,8 @@ export class Dispatcher {
       'resources/read': (call) => readResource(roster, call),
       'resources/list': (call) => listResources(roster, call, 'resources'),
       'resources/templates/list': (call) => listResources(roster, call, 'resourceTemplates'),
-      'tools/list': (call) => listNamed(roster, call, 'tools'),
-      'tools/call': (call) => callTool(roster, tasks, call),
+      'tools/list': (call) => listNamed(roster, call, 'tools', builtInTools(this.config)),
+      'tools/call': (call) => callBuiltInOr(this.config, roster, call, () => callTool(roster, tasks, call)),
       'prompts/list': (call) => listNamed(roster, call, 'prompts'),
       'prompts/get': (call) => getPrompt(roster, call),
       'completion/complete': (call) => complete(roster, call),

@@ -17,7 +17,12 @@ const MIN_PAGE_ITEMS = 2000;
 const MAX_PAGE_LENGTH = 3 * 1024 * 1024;
 
 /** Tools and prompts come in one page: some clients never ask for a second. */
-export async function listNamed(roster: Roster, call: Call, kind: 'tools' | 'prompts'): Promise<JsonObject> {
+export async function listNamed(
+  roster: Roster,
+  call: Call,
+  kind: 'tools' | 'prompts',
+  builtIn: (JsonObject & { name: string })[] = [],
+): Promise<JsonObject> {
   const { client, params } = call;
   if ((params.cursor ?? undefined) !== undefined) throw invalidCursor();
   const all = await listAll(roster, client, kind);
@@ -25,6 +30,7 @@ export async function listNamed(roster: Roster, call: Call, kind: 'tools' | 'pro
   const add = (name: string, value: JsonObject | undefined): unknown =>
     value && !byName.has(name) && byName.set(name, value);
   for (const listed of all) add(listed.item.exposed, forEra(listed, client));
+  for (const tool of builtIn) add(tool.name, tool);
   for (const listed of kind === 'tools' ? bareTools(all, client) : []) {
     const tool = forEra(listed, client);
     add(listed.own, tool && bareEntry(tool, listed.own));
