@@ -4,11 +4,12 @@ import { type Status, status } from './admin/status.js';
 import { resolveConfig } from './config/resolve.js';
 import type { FederationConfig } from './config/schema.js';
 import type { Config } from './config/types.js';
+import { answerInRounds } from './downstream/legacy/input-rounds.js';
 import type { ServerTransport } from './downstream/sdk-transport.js';
 import { Host } from './host.js';
 import { detachedCall } from './protocol/call.js';
 import { type JsonObject, stringify } from './protocol/json.js';
-import { EncodedResult } from './protocol/results.js';
+import { EncodedResult, needsInput } from './protocol/results.js';
 import { Log, type LogRecord, type Severity } from './telemetry/log.js';
 import { stderrSink } from './telemetry/stderr-sink.js';
 
@@ -53,13 +54,14 @@ export class Federation {
     { signal }: RequestOptions = {},
   ): Promise<T> {
     const { dispatcher } = this.#host;
-    const call = detachedCall(method, params as JsonObject);
+    const call = detachedCall(method, JSON.parse(JSON.stringify(params)) as JsonObject);
     const abort = (): void => call.cancellation.cancel();
     signal?.throwIfAborted();
     signal?.addEventListener('abort', abort);
     try {
       dispatcher.start();
-      const result = await dispatcher.handle(call);
+      const first = await call.cancellation.race(Promise.resolve(dispatcher.handle(call)));
+      const result = needsInput(first) ? await answerInRounds(dispatcher, call, first) : first;
       return JSON.parse(result instanceof EncodedResult ? result.toText() : stringify(result)) as T;
     } catch (error) {
       signal?.throwIfAborted();

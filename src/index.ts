@@ -10,6 +10,6 @@ export function createFederation(config: FederationConfig, options?: FederationO
 export type { Status, UpstreamStatus } from './admin/status.js';
 export { ConfigError } from './config/errors.js';
 export type { FederationConfig } from './config/schema.js';
-export type { Federation, FederationOptions } from './embedding.js';
+export type { Federation, FederationOptions, RequestOptions } from './embedding.js';
 export { RpcError } from './protocol/errors.js';
 export type { LogRecord } from './telemetry/log.js';

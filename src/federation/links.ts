@@ -53,11 +53,13 @@ function linksIn({ content, messages }: JsonObject): Link[] {
 }
 
 export function presentError<T>(error: T, { member }: Branch): T | RpcError {
-  if (!(error instanceof RpcError)) return error;
-  const data = asObject(error.data);
-  const uri = asString(data?.uri);
-  if (uri === undefined) return error;
-  return new RpcError(error.code, error.message, { ...data, uri: member.names.qualifyUri(uri) });
+  const uri = uriIn(error);
+  if (!(error instanceof RpcError) || uri === undefined) return error;
+  return new RpcError(error.code, error.message, { ...asObject(error.data), uri: member.names.qualifyUri(uri) });
+}
+
+function uriIn(error: unknown): string | undefined {
+  return error instanceof RpcError ? asString(asObject(error.data)?.uri) : undefined;
 }
 
 /** Sends a call on to its upstream, and presents what comes back. */
@@ -75,6 +77,7 @@ export async function relay(
       call.client.caller,
     );
   } catch (error) {
-    throw presentError(error, branch);
+    const uri = uriIn(error) ?? '';
+    throw WEB_LINK.test(uri) && !branch.catalog.claims(uri) ? error : presentError(error, branch);
   }
 }

@@ -26,16 +26,19 @@ export async function listNamed(
   const { client, params } = call;
   if ((params.cursor ?? undefined) !== undefined) throw invalidCursor();
   const all = await listAll(roster, client, kind);
-  const byName = new Map<string, JsonObject>();
-  const add = (name: string, value: JsonObject | undefined): unknown =>
-    value && !byName.has(name) && byName.set(name, value);
-  for (const listed of all) add(listed.item.exposed, forEra(listed, client));
-  for (const tool of builtIn) add(tool.name, tool);
+  const byName = new Map<string, Listed>();
+  for (const listed of all) {
+    // Of two with one name, the list shows the one that a call reaches: the first that has a prefix.
+    const { exposed } = listed.item;
+    if (!byName.get(exposed)?.branch.member.names.prefix) byName.set(exposed, listed);
+  }
+  const entries = [...byName.values()].map((listed) => forEra(listed, client)).filter((entry) => !!entry);
+  entries.push(...builtIn.filter(({ name }) => !byName.has(name)));
   for (const listed of kind === 'tools' ? bareTools(all, client) : []) {
     const tool = forEra(listed, client);
-    add(listed.own, tool && bareEntry(tool, listed.own));
+    if (tool && !builtIn.some(({ name }) => name === listed.own)) entries.push(bareEntry(tool, listed.own));
   }
-  return { [kind]: [...byName.values()], _meta: trail(roster, client) };
+  return { [kind]: entries, _meta: trail(roster, client) };
 }
 
 /** Tasks are offered only where client and upstream share an era. */

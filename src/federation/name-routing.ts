@@ -59,7 +59,9 @@ async function unlisted(
   likely: Branch[],
 ): Promise<NameRoute> {
   await Promise.all(likely.map(({ catalog }) => catalog.lists[kind].current()));
-  const listed = lookUp(likely, kind, name);
+  const unprefixed = roster.find('', client.caller)?.branchFor(client);
+  // The unprefixed server may list a name that only looks like another's.
+  const listed = lookUp(unprefixed ? [...likely, unprefixed] : likely, kind, name);
   if (listed) return listed;
   const branch = likely.find(({ member }) => name.startsWith(member.names.lead));
   const own = name.slice(branch?.member.names.lead.length);

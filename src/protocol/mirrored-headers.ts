@@ -103,12 +103,18 @@ export function mirrorArguments(
   const outbound: Record<string, string> = {};
   for (const { header, path } of parameters) {
     const value = path.reduce((parent, key) => asObject(parent)?.[key], args);
-    const text =
-      value instanceof ExactNumber ? value.digits : typeof value === 'object' ? undefined : value?.toString();
+    const text = headerText(value);
     if (text !== undefined) {
-      if (inbound) checkHeader(inbound, header, text, asNumber(value) !== undefined);
+      if (inbound) checkHeader(inbound, header, text, Number.isSafeInteger(asNumber(value)));
       outbound[header] = encodeHeaderValue(text);
     } else if (inbound?.[header] !== undefined) throw headerMismatch(header, inbound[header], 'no such argument');
   }
   return outbound;
+}
+
+/** An integer is written in plain decimal, however the body spells it. */
+function headerText(value: Json | undefined): string | undefined {
+  if (!(value instanceof ExactNumber)) return typeof value === 'object' ? undefined : value?.toString();
+  const number = Number(value.digits);
+  return Number.isSafeInteger(number) ? String(number) : value.digits;
 }

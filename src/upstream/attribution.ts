@@ -31,8 +31,11 @@ export class Attribution {
     cause: Pending | undefined,
     params: JsonObject,
   ): { calls: Suspect[]; certain: boolean } {
-    if (cause?.call) return { calls: [cause as Suspect], certain: true };
-    const running = [...pending].filter((request): request is Suspect => request.call !== undefined);
+    if (cause) return { calls: cause.call ? [cause as Suspect] : [], certain: true };
+    // The proxy itself polls tasks on their clients' behalf, and a poll causes nothing.
+    const running = [...pending].filter(
+      (request): request is Suspect => !!request.call && request.method !== 'tasks/get',
+    );
     const task = relatedTask(params);
     if (task) {
       const calls = running.filter((request) => request.method === 'tasks/result');

@@ -56,7 +56,7 @@ export class Connection {
   }
 
   async request(method: string, params: JsonObject, options: RequestOptions = {}): Promise<JsonObject> {
-    const sent = this.era === 'modern' ? this.#modern(params, options) : this.#legacy(params);
+    const sent = this.era === 'modern' ? this.#modern(params, options) : this.#legacy(params, options);
     let result: JsonObject;
     try {
       result = await this.peer.request(method, sent, options);
@@ -81,12 +81,13 @@ export class Connection {
     return sent;
   }
 
-  #legacy(params: JsonObject): JsonObject {
+  #legacy(params: JsonObject, { call }: RequestOptions): JsonObject {
     // Had this state been ours, its waiting call would have been resumed. Sending it on would run the tool again.
     if (params.requestState !== undefined) {
       throw invalidParams('This requestState is unknown, expired or already used. Send the request again without it');
     }
-    return params.inputResponses === undefined ? params : { ...params, inputResponses: undefined };
+    const foreign = call?.client.era === 'modern' && (params.inputResponses ?? params.task) !== undefined;
+    return foreign ? { ...params, inputResponses: undefined, task: undefined } : params;
   }
 
   /** A complaint about headers or versions is about our request, not the client's. */

@@ -16,8 +16,9 @@ export interface Unprompted {
 }
 
 const QUESTIONS = ['sampling/createMessage', 'elicitation/create', 'roots/list'];
+const ABOUT_THE_SERVER = /^notifications\/(tools|prompts|resources|tasks|elicitation)\//;
 
-/** Hands an upstream's own requests and log messages to the client that caused them. */
+/** Hands an upstream's own requests and notifications to the client that caused them. */
 export class Inbound {
   readonly attribution = new Attribution();
 
@@ -28,9 +29,12 @@ export class Inbound {
   ) {}
 
   notification(peer: Peer, { method, params }: Notification, cause: Pending | undefined): void {
-    if (method === 'notifications/message') {
+    const isLog = method === 'notifications/message';
+    if (isLog || (!ABOUT_THE_SERVER.test(method) && (cause || this.exclusive))) {
       const { calls, certain } = this.attribution.suspects(peer.pending.values(), cause, params);
-      const readers = calls.filter(({ call }) => reaches(params.level, logThreshold(call.client, call.logLevel)));
+      const readers = calls.filter(
+        ({ call }) => !isLog || reaches(params.level, logThreshold(call.client, call.logLevel)),
+      );
       if (calls.length > 0 && (certain || this.exclusive)) return readers.at(-1)?.call.notify(method, params);
     }
     this.unprompted.notify(method, params);

@@ -2,10 +2,11 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:
 import type { Dispatcher } from '../../federation/dispatcher.js';
 import type { Caller } from '../../protocol/call.js';
 import { Cancellation } from '../../protocol/cancellation.js';
-import { toRpcError } from '../../protocol/errors.js';
-import { decode, type Message, type Request } from '../../protocol/messages.js';
+import { invalidParams, type RpcError, toRpcError } from '../../protocol/errors.js';
+import { asObject } from '../../protocol/json.js';
+import { decode, type Message, type Notification, type Request } from '../../protocol/messages.js';
 import { checkHeader, headerMismatch, targetOf } from '../../protocol/mirrored-headers.js';
-import { LEGACY_REVISIONS, MODERN } from '../../protocol/vocabulary.js';
+import { LEGACY_REVISIONS, Meta, MODERN } from '../../protocol/vocabulary.js';
 import { batchRefusal, expectsReply, serveBatch } from '../legacy/batch.js';
 import { Session } from '../legacy/session.js';
 import type { ModernEndpoint } from '../modern/endpoint.js';
@@ -16,6 +17,7 @@ import { Sessions } from './sessions.js';
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 const ACCEPTS_JSON = /application\/(json|\*)|\*\/\*/i;
 const ACCEPTS_EVENTS = /text\/(event-stream|\*)|\*\/\*/i;
+const SILENCE_MS = 20_000;
 
 /** Streamable HTTP, for both eras on one path. */
 export class McpRoute {
@@ -64,13 +66,16 @@ export class McpRoute {
       if (modern) return this.#serveModern(message, headers, response, caller);
       if (message.method === 'initialize') return this.#initialize(message, response, caller);
     } else if (modern) {
-      return message.kind === 'response'
-        ? refuse(response, 400, `A client of ${MODERN} sends no responses`)
-        : accepted(response);
+      const refusal =
+        message.kind === 'response' ? `A client of ${MODERN} sends no responses` : contradiction(message, headers);
+      return refusal ? refuse(response, 400, refusal) : accepted(response);
     }
     const session = this.#session(headers, response, caller, message);
-    session?.receive(message, new HttpReply(response));
-    if (session && !expectsReply(message)) accepted(response);
+    if (!session) return;
+    const reply = new HttpReply(response);
+    session.receive(message, reply);
+    if (expectsReply(message)) keepAlive(reply, response);
+    else accepted(response);
   }
 
   #serveModern(request: Request, headers: IncomingHttpHeaders, response: ServerResponse, caller: Caller): void {
@@ -82,7 +87,9 @@ export class McpRoute {
       return refuse(response, 400, toRpcError(error), request.id);
     }
     const cancellation = new Cancellation();
-    this.modern.serve(request, envelope, new HttpReply(response), cancellation, headers);
+    const reply = new HttpReply(response);
+    this.modern.serve(request, envelope, reply, cancellation, headers);
+    keepAlive(reply, response);
     if (response.destroyed) cancellation.cancel();
     else if (!response.writableEnded) response.on('close', () => response.writableEnded || cancellation.cancel());
   }
@@ -100,12 +107,15 @@ export class McpRoute {
   }
 
   #batch(messages: Message[], headers: IncomingHttpHeaders, response: ServerResponse, caller: Caller): void {
+    if (headers['mcp-protocol-version'] === MODERN) return refuse(response, 400, `${MODERN} has no batches`);
     const session = this.#session(headers, response, caller);
     if (!session) return;
     const refusal = batchRefusal(session, messages);
     if (refusal) return refuse(response, 400, refusal);
-    serveBatch(session, messages, new HttpReply(response));
-    if (!messages.some(expectsReply)) accepted(response);
+    const reply = new HttpReply(response);
+    serveBatch(session, messages, reply);
+    if (messages.some(expectsReply)) keepAlive(reply, response);
+    else accepted(response);
   }
 
   /** The session that a legacy request names. If there is none, the request has been answered. */
@@ -147,6 +157,15 @@ function checkMirrored({ method, params }: Request, headers: IncomingHttpHeaders
   if (target !== undefined) checkHeader(headers, 'mcp-name', target);
 }
 
+/** A notification needs no headers, but those that it has must be true. */
+function contradiction({ method, params }: Notification, headers: IncomingHttpHeaders): RpcError | undefined {
+  const version = asObject(params._meta)?.[Meta.protocolVersion] ?? MODERN;
+  if (typeof version !== 'string') return invalidParams(`"${Meta.protocolVersion}" must be a string`);
+  const expected = Object.entries({ 'mcp-protocol-version': version, 'mcp-method': method });
+  const wrong = expected.find(([name, value]) => (headers[name] ?? value) !== value);
+  return wrong && headerMismatch(wrong[0], headers[wrong[0]], `"${wrong[1]}"`);
+}
+
 /** A client that reconnects may not know that its old stream is dead, so the newer one wins. */
 function openStream({ outbox }: Session, response: ServerResponse): void {
   (outbox.outlet as HttpReply | undefined)?.finish(undefined);
@@ -155,6 +174,17 @@ function openStream({ outbox }: Session, response: ServerResponse): void {
   response.flushHeaders();
   response.on('close', () => outbox.outlet === stream && outbox.attach(undefined));
   outbox.attach(stream);
+}
+
+/** HTTP clients and gateways give up on a response that stays silent, so a slow one becomes a stream, which does not. */
+function keepAlive(reply: HttpReply, response: ServerResponse): void {
+  if (reply.over) return;
+  const timer = setTimeout(() => {
+    if (reply.over) return;
+    reply.openStream();
+    response.flushHeaders();
+  }, SILENCE_MS);
+  response.on('close', () => clearTimeout(timer));
 }
 
 function accepted(response: ServerResponse): void {

@@ -16,7 +16,7 @@ export interface Turn {
 interface Question {
   method: string;
   params: JsonObject;
-  answer(response: JsonObject): void;
+  answer(response: JsonObject | Error): void;
 }
 
 const MAY_ASK = ['tools/call', 'prompts/get', 'resources/read'];
@@ -49,7 +49,6 @@ export class Conversation {
 
   /** Makes `turn` the request that gets the outcome, or else the next questions. */
   attend(turn: Turn, responses?: JsonObject): void {
-    if (this.#outcome) return turn.settle(this.#outcome);
     this.#turn = turn;
     turn.cancellation.on((reason) => {
       if (this.#turn !== turn) return;
@@ -57,16 +56,22 @@ export class Conversation {
       this.call.cancellation.cancel(reason);
     });
     if (!this.#questions) return;
+    // Also when the call has ended meanwhile: over stdio, a question may belong to another call of this client.
     for (const [key, question] of this.#questions) {
       const response = asObject(responses?.[key]);
       if (response) question.answer(response);
     }
-    this.#putQuestions();
+    if (this.#outcome) this.finish(this.#outcome);
+    else this.#putQuestions();
   }
 
   finish(outcome: Result | Error): void {
     this.#outcome ??= outcome;
-    this.#endTurn(outcome);
+    if (!this.#turn) return;
+    this.#endTurn(this.#outcome);
+    for (const question of this.#questions?.values() ?? []) {
+      question.answer(new RpcError(Code.internalError, 'The call ended before the client had answered'));
+    }
   }
 
   abandon(): void {
@@ -85,10 +90,11 @@ export class Conversation {
     if (this.waiting.full) throw new RpcError(Code.internalError, 'Too many calls await input (limits.waitingCalls)');
     const questions = (this.#questions ??= new Map<string, Question>());
     const key = `input-${++this.#asked}`;
-    const answered = new Promise<JsonObject>((resolve) => {
-      const answer = (response: JsonObject): void => {
+    const answered = new Promise<JsonObject>((resolve, reject) => {
+      const answer = (response: JsonObject | Error): void => {
         questions.delete(key);
-        resolve(response);
+        if (response instanceof Error) reject(response);
+        else resolve(response);
       };
       questions.set(key, { method, params: worded(client, method, params), answer });
     });

@@ -38,7 +38,12 @@ export class ModernEndpoint {
     const { client, params, logLevel } = envelope;
     const turn: Turn = {
       cancellation,
-      notify: (name, message) => notifyAhead(reply, name, message),
+      notify(name, message) {
+        if (name !== 'notifications/progress') return notifyAhead(reply, name, message);
+        // A call that awaited input goes on under the token of the request that resumed it.
+        const progressToken = asObject(params._meta)?.progressToken;
+        if (progressToken !== undefined) notifyAhead(reply, name, { ...message, progressToken });
+      },
       settle: (outcome) =>
         outcome instanceof Error
           ? finishWithError(reply, id, outcome, true)
