@@ -18,9 +18,9 @@ export interface Exchange {
   text: string;
   headers?: IncomingMessage['headers'];
   cancelled: boolean;
-  notify(method: string, params: object): void;
+  notify: (method: string, params: object) => void;
   /** Legacy only. Rejects with the client's error. */
-  ask(method: string, params?: object): Promise<any>;
+  ask: (method: string, params?: object) => Promise<any>;
 }
 
 /** Returns a result, or a string to be sent as the result's raw JSON. What it throws becomes the error. */
@@ -164,7 +164,7 @@ export class Puppet {
     const message = body ? JSON.parse(body) : {};
     let id = request.headers['mcp-session-id'] as string | undefined;
     if (!this.#modern && message.method === 'initialize') response.setHeader('mcp-session-id', (id = this.#link().id));
-    const link = this.#modern ? { uris: new Set<string>(), running: new Map() } : this.#links.get(id ?? '');
+    const link: Link | undefined = this.#modern ? { uris: new Set(), running: new Map() } : this.#links.get(id ?? '');
     if (!link) return void response.writeHead(id ? 404 : 400).end();
     if (request.method === 'DELETE') return void response.end(`${this.#links.delete(id!)}`);
     const send: Send = (event) => response.write(`data: ${encode(event)}\n\n`);
