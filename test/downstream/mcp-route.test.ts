@@ -93,24 +93,24 @@ it("refuses whatever the SDK's classifier refuses, and with its code where only 
       }),
     ),
   );
-  let refusals = 0;
-  for (const sent of cases) {
-    const { body, version, method, flaws } = sent;
+  const refused = cases.flatMap((sent) => {
     const verdict = classifyInboundRequest({
       httpMethod: 'POST',
-      protocolVersionHeader: version,
-      mcpMethodHeader: method,
+      protocolVersionHeader: sent.version,
+      mcpMethodHeader: sent.method,
       mcpNameHeader: URI,
-      body: JSON.parse(body),
+      body: JSON.parse(sent.body),
     });
-    if (verdict.kind !== 'reject') continue;
-    refusals++;
-    const headers = { ...HEADERS, 'mcp-protocol-version': version, 'mcp-method': method };
-    const { status, json } = await rawHttp(proxy.url, { body, headers });
-    const code = flaws === 1 ? verdict.code : expect.any(Number);
-    expect({ sent, status, code: json?.error.code }).toEqual({ sent, status: verdict.httpStatus, code });
+    if (verdict.kind !== 'reject') return [];
+    return { sent, status: verdict.httpStatus, code: sent.flaws === 1 ? verdict.code : undefined };
+  });
+  expect(refused.length).toBeGreaterThan(100);
+  for (const expected of refused) {
+    const { sent } = expected;
+    const headers = { ...HEADERS, 'mcp-protocol-version': sent.version, 'mcp-method': sent.method };
+    const { status, json } = await rawHttp(proxy.url, { body: sent.body, headers });
+    expect({ sent, status, code: sent.flaws === 1 ? json?.error.code : undefined }).toEqual(expected);
   }
-  expect(refusals).toBeGreaterThan(100);
 });
 
 describe('a legacy session', () => {

@@ -127,11 +127,11 @@ describe('a batch', () => {
   it('works over stdio, where malformed JSON ends nothing', async () => {
     const stdio = startStdioProxy({ mcpServers: {} });
     await connectRaw(stdio, { version: '2025-03-26' });
-    const { send, messages } = rawStdio(stdio);
-    send('{"jsonrpc":');
-    send([batch[2]]);
+    const raw = rawStdio(stdio);
+    raw.send('{"jsonrpc":');
+    raw.send([batch[2]]);
     await expect
-      .poll(() => messages.map(({ json }) => json))
+      .poll(() => raw.messages.map(({ json }) => json))
       .toMatchObject([{ error: { code: -32700 } }, [{ id: 'b' }]]);
   });
 });

@@ -12,7 +12,7 @@ export const PAIRINGS = [
 export const FORM = { message: 'Name?', requestedSchema: { type: 'object', properties: {} } };
 
 export interface HeldCall extends Exchange {
-  finish(result: object): void;
+  finish: (result: object) => void;
 }
 
 /** An upstream whose tool calls run until the test finishes them. `held(n)` waits for the call with the argument `n`. */

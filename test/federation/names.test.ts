@@ -158,7 +158,7 @@ describe('two servers', () => {
       'mcp://docs/urn:isbn:123',
       'ui://docs/app/main.html',
       'mcp://docs/https://docs.example/listed',
-      expect.stringMatching(/^mcp:\/\/my-wiki-?\/file:\/\/\/same$/),
+      expect.stringMatching(/^mcp:\/\/my-wiki-\/file:\/\/\/same$/),
     ]);
     const answers = await Promise.all([0, 2, 4].map((at) => client.readText(listed.resources[at].uri)));
     expect(answers).toEqual(['docs file:///same', 'docs ui://app/main.html', 'wiki file:///same']);
@@ -193,7 +193,7 @@ describe('two servers', () => {
   });
 
   it('refuse an unprefixed tool or prompt with the candidates', async () => {
-    await expect(client.call('search')).rejects.toThrow(/docs__search, my-wiki-?__search/);
+    await expect(client.call('search')).rejects.toThrow(/docs__search, my-wiki-__search/);
     await expect(client.request('prompts/get', { name: 'search' })).rejects.toThrow('docs__search');
   });
 
