@@ -5,6 +5,7 @@ import type { Config } from '../config/types.js';
 import { Host } from '../host.js';
 import { messageOf } from '../protocol/errors.js';
 import { ignore, within } from '../protocol/waiting.js';
+import { exportTraces } from '../telemetry/export.js';
 import { Log, type Severity } from '../telemetry/log.js';
 import { stderrSink } from '../telemetry/stderr-sink.js';
 import { refuseOwnDescendant } from './ancestry.js';
@@ -26,6 +27,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const log = new Log(stderrSink(), options.logLevel);
   const host = new Host(load(), log);
   refuseOwnDescendant(options.config);
+  const flushTraces = await exportTraces(log);
 
   // One fault must not cost the user every server.
   process.stderr.on('error', ignore);
@@ -33,6 +35,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const stop = async (): Promise<void> => {
     await host.close();
     await nextTurn();
+    await flushTraces();
     const flushed = [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done)));
     await within(FLUSH_MS, Promise.all(flushed));
     process.exit(0);

@@ -10,6 +10,7 @@ import type { Result } from '../protocol/results.js';
 import { type Era, type LogLevel, newIdentity } from '../protocol/vocabulary.js';
 import { Activity } from '../telemetry/activity.js';
 import type { Log } from '../telemetry/log.js';
+import { type Handler, traceRequest } from '../telemetry/tracing.js';
 import { Audience } from './audience.js';
 import { complete } from './completion.js';
 import { greet } from './greeting.js';
@@ -22,8 +23,6 @@ import { Roster } from './roster.js';
 import { TaskIds } from './task-ids.js';
 import { Tasks } from './tasks.js';
 import { callTool } from './tools.js';
-
-type Handler = (call: Call) => Result | Promise<Result>;
 
 /** The one entry to the federation, for every transport and era. */
 export class Dispatcher {
@@ -99,7 +98,7 @@ export class Dispatcher {
     const startedAt = performance.now();
     let result: Result | Promise<Result>;
     try {
-      result = handler(call);
+      result = traceRequest(call, this.log, handler);
     } catch (error) {
       this.#record(call, startedAt, error);
       throw error;

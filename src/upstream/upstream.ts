@@ -5,6 +5,7 @@ import type { JsonObject } from '../protocol/json.js';
 import { type Identity, type LogLevel, reaches, type Topic, TOPICS } from '../protocol/vocabulary.js';
 import { ignore, within } from '../protocol/waiting.js';
 import type { Log } from '../telemetry/log.js';
+import { traceUpstream } from '../telemetry/tracing.js';
 import type { Connection } from './connection.js';
 import type { Deadline } from './deadline.js';
 import { UpstreamFailure } from './failure.js';
@@ -98,10 +99,11 @@ export class Upstream {
 
   /** Without a `call`, the request is the proxy's own. */
   request(method: string, params: JsonObject, call?: Call, headers?: Record<string, string>): Promise<JsonObject> {
-    if (this.hung) return Promise.reject(this.#unavailable());
-    return this.setting.lanes.run(method, call, (deadline) =>
-      this.#send(method, params, call, headers, deadline, true),
-    );
+    const { server, log, lanes } = this.setting;
+    return traceUpstream({ server, revision: this.greeting?.revision, method, params, call }, log, (traced) => {
+      if (this.hung) return Promise.reject(this.#unavailable());
+      return lanes.run(method, call, (deadline) => this.#send(method, traced, call, headers, deadline, true));
+    });
   }
 
   leave(): void {
