@@ -180,6 +180,32 @@ it('finds one of many, also after an announced change', async () => {
   await expect.poll(() => names(client, '4321')).toEqual([]);
 });
 
+it('shows each caller only what it may read', async () => {
+  const handlers = {
+    ...listing(['a', 'b'].map((name) => ({ uri: `doc://${name}`, name }))),
+    'resources/read': ({ uri }: any) => textResource(uri, 'text'),
+  };
+  const [up, other] = await Promise.all([puppet({ era: 'modern', handlers }), puppet({ era: 'modern', handlers })]);
+  const grant = (name: string) => ({
+    token: name.repeat(32),
+    servers: ['up'],
+    allow: { resources: [`mcp://up/doc://${name}`] },
+  });
+  const proxy = await startHttpProxy({
+    mcpServers: { up: up.entry, other: other.entry },
+    clients: { a: grant('a'), b: grant('b') },
+  });
+  for (const [own, foreign] of ['ab', 'ba']) {
+    const client = await connect(proxy, { headers: { authorization: `Bearer ${own!.repeat(32)}` } });
+    expect(await find(client, 'doc')).toEqual({
+      total: 1,
+      matches: [{ uri: `mcp://up/doc://${own}`, server: 'up', name: own }],
+    });
+    expect(texts(await client.call('read_resource', { uri: `mcp://up/doc://${own}` }))).toEqual(['text']);
+    expect((await client.call('read_resource', { uri: `mcp://up/doc://${foreign}` })).isError).toBe(true);
+  }
+});
+
 it.each(ERAS)('passes on the questions of a read to a %s client', async (era) => {
   const question = { message: 'Whose?', requestedSchema: { type: 'object', properties: { name: { type: 'string' } } } };
   const upstream = await puppet({
