@@ -1,21 +1,58 @@
 #!/usr/bin/env node
-import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { Argument, Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { ConfigError } from '../config/errors.js';
 import { messageOf } from '../protocol/errors.js';
 import { PRODUCT } from '../protocol/vocabulary.js';
 import { SEVERITIES } from '../telemetry/log.js';
 import { printable } from '../telemetry/stderr-sink.js';
+import type { ListWord } from './list.js';
+import type { ProxyOptions } from './proxies/proxy.js';
+import type { ReadOptions } from './read.js';
 import type { ServeOptions } from './serve.js';
+import type { AdminOptions } from './status.js';
+import { UsageError } from './usage-error.js';
 
 function port(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('A port is a number up to 65535.');
   return Number(text);
 }
 
+function examples(...lines: string[]): string {
+  return ['\nExamples:', ...lines.map((line) => `  ${PRODUCT.name} ${line}`)].join('\n');
+}
+
 const program = new Command(PRODUCT.name)
   .description('One MCP server in front of many, with a cache for their resources.')
   .version(PRODUCT.version)
+  .addHelpText(
+    'after',
+    examples('import', 'check --config mcp-federate.json', 'serve --config mcp-federate.json --port 3000'),
+  )
+  .addHelpText('after', '\nExit codes: 0 success, 1 the operation failed, 2 bad usage or config.')
   .exitOverride();
+
+/** A command that works against a running proxy and, with `orConfig`, from a config too. */
+function proxyCommand(usage: string, description: string, orConfig: boolean): Command {
+  const command = program.command(usage).description(description);
+  const url = new Option('-u, --url <url>', 'a running proxy, such as http://127.0.0.1:3000');
+  if (orConfig) command.option('-c, --config <file>', "start this config's servers for this one command");
+  return command
+    .addOption(orConfig ? url.conflicts('config') : url.makeOptionMandatory())
+    .addOption(new Option('--token <token>', 'the bearer token for --url').env('MCP_FEDERATE_TOKEN'))
+    .hook('preAction', () => void process.stdout.on('error', outputFailed));
+}
+
+/** A reader that has seen enough, such as `head`, is no failure. */
+function outputFailed(error: NodeJS.ErrnoException): void {
+  if (error.code !== 'EPIPE') fail(error);
+}
+
+function fail(error: unknown): void {
+  console.error(messageOf(error).split('\n').map(printable).join('\n'));
+  process.exitCode = error instanceof ConfigError || error instanceof UsageError ? 2 : 1;
+}
+
+const JSON_OPTION = ['--json', 'print JSON also on a terminal'] as const;
 
 program
   .command('serve')
@@ -27,13 +64,62 @@ program
   .addOption(
     new Option('--log-level <level>', "debug includes the servers' stderr").choices(SEVERITIES).default('info'),
   )
+  .addHelpText('after', examples('serve --config mcp.json', 'serve --config mcp.json --port 3000 --ttl 5m'))
   .action(async (options: ServeOptions) => (await import('./serve.js')).serve(options));
+
+proxyCommand('check', 'check the config and every server, and suggest remedies', true)
+  .option(...JSON_OPTION)
+  .addHelpText('after', examples('check --config mcp.json', 'check --url localhost:3000 --json'))
+  .action(async (options: ProxyOptions) => (await import('./check.js')).check(options));
+
+proxyCommand('list', 'list resources, templates, tools and prompts', true)
+  .addArgument(new Argument('[kind]', 'only these').choices(['resources', 'templates', 'tools', 'prompts']))
+  .option(...JSON_OPTION)
+  .addHelpText('after', examples('list --config mcp.json', "list tools --url localhost:3000 | jq -r '.tools[].name'"))
+  .action(async (kind: ListWord | undefined, options: ProxyOptions) => (await import('./list.js')).list(kind, options));
+
+proxyCommand('read <uri>', "write a resource's text or bytes to stdout", true)
+  .addOption(new Option('-o, --output <file>', 'write them to a file instead').conflicts('json'))
+  .option('--json', 'print the whole result as JSON')
+  .addHelpText(
+    'after',
+    examples(
+      'read mcp://db/db://users/42/profile --config mcp.json',
+      'read mcp://files/file:///logo.png --url localhost:3000 -o logo.png',
+    ),
+  )
+  .action(async (uri: string, options: ReadOptions) => (await import('./read.js')).read(uri, options));
+
+proxyCommand('call <tool> [json]', 'call a tool with a JSON object of arguments, or - for stdin', true)
+  .option(...JSON_OPTION)
+  .addHelpText(
+    'after',
+    examples(
+      `call find_resources '{"query": "profile"}' --config mcp.json`,
+      'call db__update_profile - --url localhost:3000 < arguments.json',
+    ),
+  )
+  .action(async (tool: string, json: string | undefined, options: ProxyOptions) =>
+    (await import('./call.js')).call(tool, json, options),
+  );
+
+proxyCommand('status', "show a running proxy's health, cache and suggested rules", false)
+  .option(...JSON_OPTION)
+  .addHelpText('after', examples('status --url localhost:3000'))
+  .action(async (options: AdminOptions) => (await import('./status.js')).status(options));
+
+proxyCommand('purge', "end a running proxy's cache entries", false)
+  .argument('[glob]', 'URIs, with or without their prefix; * matches anything', '*')
+  .option(...JSON_OPTION)
+  .addHelpText('after', examples('purge --url localhost:3000', "purge 'mcp://wiki/*' --url localhost:3000"))
+  .action(async (glob: string, options: AdminOptions) => (await import('./purge.js')).purge(glob, options));
 
 program
   .command('import [files...]')
   .description("build one config from MCP clients' files")
   .option('-o, --output <file>', 'where to write it (default: mcp-federate.json)')
   .option('--json', 'print the outcome as JSON')
+  .addHelpText('after', examples('import', 'import .cursor/mcp.json .vscode/mcp.json -o team.json'))
   .action(async (files: string[], options: { output?: string; json?: boolean }) =>
     (await import('./import.js')).importCommand(files, options),
   );
@@ -42,8 +128,5 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else {
-    console.error(messageOf(error).split('\n').map(printable).join('\n'));
-    process.exitCode = error instanceof ConfigError ? 2 : 1;
-  }
+  else fail(error);
 }

@@ -1,0 +1,92 @@
+import { constants } from 'node:os';
+import { type Status, status } from '../../admin/status.js';
+import { loadConfig } from '../../config/load.js';
+import type { Config, ServerConfig } from '../../config/types.js';
+import { Namespace, splitUri } from '../../federation/names.js';
+import { builtInTools } from '../../federation/resource-tools/built-in.js';
+import { Host } from '../../host.js';
+import { type Call, detachedCall, type Notify } from '../../protocol/call.js';
+import { Cancelled } from '../../protocol/errors.js';
+import type { JsonObject } from '../../protocol/json.js';
+import { decodeResult } from '../../protocol/results.js';
+import { ignore } from '../../protocol/waiting.js';
+import { Log } from '../../telemetry/log.js';
+import { refuseOwnDescendant } from '../ancestry.js';
+import type { Proxy, Subject } from './proxy.js';
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** A federation that lives for one command, as the operator. */
+export class LocalProxy implements Proxy {
+  readonly warnings: readonly string[];
+  readonly #host: Host;
+  readonly #calls = new Set<Call>();
+  #interrupted = false;
+
+  constructor(file: string, subject: Subject) {
+    const config = loadConfig(file);
+    refuseOwnDescendant(file);
+    this.warnings = config.warnings;
+    this.#host = new Host(forOneCommand(config, subject), new Log(ignore, 'silent'));
+    // Servers lead their own process groups, so the terminal's Ctrl-C does not reach them.
+    for (const signal of SIGNALS) process.on(signal, () => this.#interrupt(128 + constants.signals[signal]));
+    this.#host.dispatcher.start();
+  }
+
+  async request(method: string, params: JsonObject, notify: Notify = ignore): Promise<JsonObject> {
+    const call = { ...detachedCall(method, params), notify };
+    this.#calls.add(call);
+    try {
+      if (this.#interrupted) throw new Cancelled('Interrupted');
+      return decodeResult(await call.cancellation.race(Promise.resolve(this.#host.dispatcher.handle(call))));
+    } finally {
+      this.#calls.delete(call);
+    }
+  }
+
+  async status(): Promise<Status> {
+    return status(this.#host.dispatcher);
+  }
+
+  starting(): string[] {
+    const { members } = this.#host.dispatcher.roster;
+    return members.filter(({ primary }) => primary.upstream.supervisor.starting).map(({ server }) => server.name);
+  }
+
+  close(): Promise<void> {
+    return this.#host.close();
+  }
+
+  /** A second signal does not wait: exiting kills what is left. */
+  #interrupt(code: number): void {
+    if (this.#interrupted) process.exit(code);
+    this.#interrupted = true;
+    for (const { cancellation } of this.#calls) cancellation.cancel(new Cancelled('Interrupted'));
+    void this.close().then(() => process.exit(code));
+  }
+}
+
+/** A command has one chance to ask, so it waits out a slow start. It leaves nothing behind to warm or to drain. */
+function forOneCommand(config: Config, subject: Subject): Config {
+  const servers = concerned(config, subject).map((server) => ({
+    ...server,
+    cache: server.cache.map((rule) => ({ ...rule, warm: false })),
+  }));
+  const startupWait = config.limits.startupWait + Math.max(0, ...servers.map(({ startupTimeout }) => startupTimeout));
+  return { ...config, servers, limits: { ...config.limits, startupWait, drain: 0 } };
+}
+
+/** The servers that routing could choose. A name without a known prefix needs them all, if only to explain itself. */
+function concerned(config: Config, { uri, tool }: Subject): ServerConfig[] {
+  const { servers, toolNameLength } = config;
+  if (uri === undefined && (tool === undefined || builtInTools(config).some(({ name }) => name === tool)))
+    return servers;
+  const prefixed = servers.filter(({ prefix }) =>
+    uri === undefined
+      ? prefix && tool?.startsWith(new Namespace(prefix, toolNameLength).stem)
+      : prefix === splitUri(uri)?.prefix,
+  );
+  if (prefixed.length > 0) return prefixed;
+  const unprefixed = servers.filter(({ prefix }) => !prefix);
+  return unprefixed.length > 0 ? unprefixed : servers;
+}

@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Status } from '../../admin/status.js';
+import type { Notify } from '../../protocol/call.js';
+import { asNumber, asObject, asString, type JsonObject } from '../../protocol/json.js';
+import { needsInput } from '../../protocol/results.js';
+import { withProgress } from '../progress.js';
+import { UsageError } from '../usage-error.js';
+
+const MAX_ROUNDS = 100;
+const ROUND_PAUSE_MS = 250;
+
+/** A federation that a command works on: one started for it from a config, or one that is running. */
+export interface Proxy {
+  /** What is doubtful in its config. */
+  readonly warnings: readonly string[];
+  request(method: string, params: JsonObject, notify?: Notify): Promise<JsonObject>;
+  status(): Promise<Status>;
+  /** The servers that have not answered yet, where that is known. */
+  starting(): string[];
+  close(): Promise<void>;
+}
+
+export interface ProxyOptions {
+  config?: string;
+  url?: string;
+  token?: string;
+}
+
+/** What a command is about, so that other servers need not start. */
+export interface Subject {
+  uri?: string;
+  tool?: string;
+}
+
+export async function withProxy(
+  options: ProxyOptions,
+  subject: Subject,
+  work: (proxy: Proxy) => Promise<void>,
+): Promise<void> {
+  const proxy = await open(options, subject);
+  try {
+    await work(proxy);
+  } finally {
+    await proxy.close();
+  }
+}
+
+async function open({ config, url, token }: ProxyOptions, subject: Subject): Promise<Proxy> {
+  if (url !== undefined) return new (await import('./remote.js')).RemoteProxy(url, token);
+  if (config !== undefined) return new (await import('./local.js')).LocalProxy(config, subject);
+  throw new UsageError('Name a config with --config FILE, or a running proxy with --url URL');
+}
+
+/** Shows which servers `work` is waiting for, and otherwise what it is doing. */
+export function awaiting<T>(proxy: Proxy, doing: () => string, work: Promise<T>): Promise<T> {
+  return withProgress(() => (proxy.starting().length > 0 ? `Starting ${proxy.starting().join(', ')}` : doing()), work);
+}
+
+/** Sees one read or tool call through to its result, and shows its progress. */
+export function perform(proxy: Proxy, doing: string, method: string, params: JsonObject): Promise<JsonObject> {
+  let progress = '';
+  const notify: Notify = (name, notice) => {
+    if (name !== 'notifications/progress') return;
+    const steps = [notice.progress, notice.total].flatMap((figure) => asNumber(figure) ?? []).join(' of ');
+    progress = `: ${steps} ${asString(notice.message) ?? ''}`;
+  };
+  const rounds = async (): Promise<JsonObject> => {
+    let requestState: JsonObject[string];
+    for (let round = 0; round < MAX_ROUNDS; round++) {
+      const result = await proxy.request(method, { ...params, requestState, _meta: { progressToken: round } }, notify);
+      if (!needsInput(result)) return { ...result, ...ENVELOPE };
+      if (Object.keys(asObject(result.inputRequests) ?? {}).length > 0) break;
+      // A round without questions only says "ask me again".
+      requestState = result.requestState;
+      await sleep(ROUND_PAUSE_MS);
+    }
+    throw new Error('The server asks for input, which only an MCP client can give');
+  };
+  return awaiting(proxy, () => doing + progress, rounds());
+}
+
+// Left out of results, so that they are the same from a config and over HTTP.
+const ENVELOPE = { resultType: undefined, ttlMs: undefined, cacheScope: undefined };

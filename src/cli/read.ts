@@ -1,0 +1,36 @@
+import { writeFileSync } from 'node:fs';
+import { asArray, asString, isObject, type JsonObject } from '../protocol/json.js';
+import { harmless, type OutputOptions, print, size } from './output.js';
+import { perform, type ProxyOptions, withProxy } from './proxies/proxy.js';
+import { UsageError } from './usage-error.js';
+
+export interface ReadOptions extends ProxyOptions, OutputOptions {
+  output?: string;
+}
+
+export function read(uri: string, options: ReadOptions): Promise<void> {
+  return withProxy(options, { uri }, async (proxy) => {
+    const result = await perform(proxy, `Reading ${uri}`, 'resources/read', { uri });
+    if (options.json) return print(options, result, () => []);
+    const parts = asArray(result.contents).filter(isObject);
+    const bytes = Buffer.concat(parts.map((part, at) => bytesOf(part, at === parts.length - 1)));
+    if (options.output !== undefined && options.output !== '-') return writeFileSync(options.output, bytes);
+    if (!process.stdout.isTTY) return void process.stdout.write(bytes);
+    const binary = parts.find(({ text }) => typeof text !== 'string');
+    if (binary) {
+      const what = `${size(bytes.length)} of ${asString(binary.mimeType) ?? 'binary data'}`;
+      throw new UsageError(`${uri} is ${what}, which a terminal cannot show. Save it with -o FILE, or pipe it`);
+    }
+    process.stdout.write(endingInNewline(harmless(bytes.toString())));
+  });
+}
+
+/** Exactly the resource's bytes, except that text which another part follows ends its line. */
+function bytesOf({ text, blob }: JsonObject, last: boolean): Buffer {
+  if (typeof text !== 'string') return Buffer.from(asString(blob) ?? '', 'base64');
+  return Buffer.from(last ? text : endingInNewline(text));
+}
+
+function endingInNewline(text: string): string {
+  return text.endsWith('\n') ? text : `${text}\n`;
+}
