@@ -45,7 +45,7 @@ export class Branch {
     readonly member: Member,
     readonly tenancy: Tenancy,
   ) {
-    const { cache, names, lanes, server } = member;
+    const { cache, names, lanes, server, vacated } = member;
     const { limits, log, identity, events } = member.commons;
     this.startupDeadline = Date.now() + limits.startupWait;
     this.upstream = new Upstream({
@@ -53,6 +53,7 @@ export class Branch {
       limits,
       log,
       lanes,
+      vacated,
       identity,
       owner: tenancy.owner,
       events: {

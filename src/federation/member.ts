@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { MemoryStore } from '../cache/memory-store.js';
 import { ReadCache } from '../cache/read-cache.js';
 import type { RedisLink } from '../cache/redis/link.js';
@@ -29,6 +30,7 @@ export interface Commons {
 }
 
 const IDLE_CHECK_MS = 5000;
+const DRAIN_CHECK_MS = 10;
 
 /** One configured server: its names, rules and cache, and its connections to it. */
 export class Member {
@@ -43,11 +45,14 @@ export class Member {
   readonly #credentials = new WeakMap<Caller, string>();
   readonly #closing = new Set<Promise<void>>();
   readonly #idleCheck: NodeJS.Timeout;
+  #closed = false;
 
   constructor(
     readonly server: ServerConfig,
     readonly names: Namespace,
     readonly commons: Commons,
+    /** Resolves once the member that this one replaces has ended. */
+    readonly vacated: Promise<unknown>,
   ) {
     const { limits, store, redis } = commons;
     this.access = new Access(server, names);
@@ -95,7 +100,18 @@ export class Member {
     if (branch) this.#retire(branch);
   }
 
+  /** Lets the requests under way finish first, for `limits.drain` at most. */
+  async drain(): Promise<void> {
+    const until = Date.now() + this.commons.limits.drain;
+    const answering = ({ upstream }: Branch): boolean => upstream.supervisor.state === 'up' && !upstream.hung;
+    const busy = (): boolean =>
+      this.lanes.active + this.lanes.queued > 0 && [...this.branches.values()].some(answering);
+    while (busy() && Date.now() < until) await sleep(DRAIN_CHECK_MS);
+    await this.close();
+  }
+
   async close(): Promise<void> {
+    this.#closed = true;
     clearInterval(this.#idleCheck);
     this.cache.close();
     for (const branch of this.branches.values()) this.#retire(branch);
@@ -120,6 +136,8 @@ export class Member {
   }
 
   #open(key: string, client: Client): Branch {
+    // A request that was being routed during a reload must not start a process that nobody would end.
+    if (this.#closed) throw new UpstreamFailure('unavailable', this.server.name, 'it was shut down');
     const { caller, session } = client;
     const { limits } = this.commons;
     const others = [...this.branches.values()].filter((branch) => branch !== this.primary);

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Config } from '../config/types.js';
+import type { Config, ServerConfig } from '../config/types.js';
 import type { Caller, Client } from '../protocol/call.js';
 import type { Branch } from './branch.js';
 import { type Commons, Member } from './member.js';
@@ -9,7 +9,7 @@ import { Namespace } from './names.js';
 export class Roster {
   members: readonly Member[] = [];
   #byPrefix = new Map<string, Member>();
-  readonly #leaving = new Set<Promise<void>>();
+  readonly #leaving = new Map<Member, Promise<void>>();
 
   constructor(readonly commons: Commons) {}
 
@@ -35,18 +35,24 @@ export class Roster {
     );
     const left = before.filter((member) => !unchanged.includes(member));
     for (const member of left) {
-      const leaving = member.close().finally(() => this.#leaving.delete(leaving));
-      this.#leaving.add(leaving);
+      const gone = member.drain().finally(() => this.#leaving.delete(member));
+      this.#leaving.set(member, gone);
     }
-    this.members = servers.map(
-      (server, at) => unchanged[at] ?? new Member(server, new Namespace(server.prefix, toolNameLength), this.commons),
-    );
+    this.members = servers.map((server, at) => unchanged[at] ?? this.#admit(server, toolNameLength));
     this.#byPrefix = new Map(this.members.map((member) => [member.names.prefix, member]));
     return { left, came: this.members.filter((member) => !before.includes(member)) };
   }
 
   async close(): Promise<void> {
     this.apply({ servers: [], toolNameLength: 0 });
-    await Promise.all(this.#leaving);
+    await Promise.all([...this.#leaving.keys()].map((member) => member.close()));
+  }
+
+  /** A server waits for its former self, which may hold a port or a lock, or be writing what the new one would cache. */
+  #admit(server: ServerConfig, toolNameLength: number): Member {
+    const former = [...this.#leaving].flatMap(([{ server: old }, gone]) =>
+      old.name === server.name || isDeepStrictEqual(old.endpoint, server.endpoint) ? [gone] : [],
+    );
+    return new Member(server, new Namespace(server.prefix, toolNameLength), this.commons, Promise.allSettled(former));
   }
 }

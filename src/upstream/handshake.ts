@@ -26,34 +26,20 @@ export async function shakeHands(handshake: Handshake, era: Era | 'auto'): Promi
   if (era === 'legacy') return legacyOrSse(handshake, peer);
   const probe = discover(handshake, peer);
   if (era === 'modern') return probe;
-  if (!peer.transport.streamPerRequest && !(await within(PROBE_PATIENCE_MS, probe))) {
-    return raceEras(handshake, peer, probe);
+  if (await within(PROBE_PATIENCE_MS, probe)) {
+    try {
+      return await probe;
+    } catch (error) {
+      if (error instanceof UpstreamFailure && ['unavailable', 'unauthorized'].includes(error.kind)) throw error;
+    }
   }
-  try {
-    return await probe;
-  } catch (error) {
-    if (error instanceof UpstreamFailure && (error.kind === 'unavailable' || error.kind === 'unauthorized'))
-      throw error;
-    // Some legacy servers exit on a method that they do not know.
-    return legacyOrSse(handshake, peer.endedBy ? await handshake.dial('configured') : peer);
-  }
+  // A slow starter still answers the probe first.
+  const first = await Promise.any([probe, initialize(handshake, peer)]).catch(ignore);
+  if (first?.era === 'legacy') return first;
+  // Either way it needs a clean start: a server of both eras takes the `initialize` as our choice,
+  // and some legacy servers do not survive a method that they do not know.
+  return shakeHands(handshake, first ? 'modern' : 'legacy');
 }
-
-/** Sends `initialize` behind a probe that is still unanswered. A slow starter answers the probe first. */
-async function raceEras(handshake: Handshake, peer: Peer, probe: Promise<Connection>): Promise<Connection> {
-  const legacy = initialize(handshake, peer);
-  const modern = await Promise.race([probe.catch(ignore), legacy.then(ignore, ignore)]);
-  // A server of both eras has by now taken the `initialize` as our choice, so it is started again.
-  if (modern || peer.endedBy) return shakeHands(handshake, modern ? 'modern' : 'legacy');
-  return legacy.catch(async (error: unknown) => {
-    if (!(await within(PROBE_PATIENCE_MS, probe))) throw error;
-    return shakeHands(handshake, peer.endedBy ? 'legacy' : await probe.then(({ era }) => era, rethrow(error)));
-  });
-}
-
-const rethrow = (error: unknown) => (): never => {
-  throw error;
-};
 
 async function legacyOrSse(handshake: Handshake, peer: Peer): Promise<Connection> {
   try {
@@ -61,7 +47,7 @@ async function legacyOrSse(handshake: Handshake, peer: Peer): Promise<Connection
   } catch (error) {
     const wrongTransport = !(error instanceof UpstreamFailure) || [400, 404, 405].includes(error.status ?? 0);
     if (!handshake.mayBeSse || !wrongTransport) throw error;
-    return initialize(handshake, await handshake.dial('sse')).catch(rethrow(error));
+    return initialize(handshake, await handshake.dial('sse')).catch(() => Promise.reject(error));
   }
 }
 

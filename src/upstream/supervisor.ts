@@ -14,6 +14,8 @@ export type State = 'idle' | 'starting' | 'up' | 'down' | 'closed';
 
 export interface Supervision extends PeerSetting, Pick<Handshake, 'identity' | 'owner'> {
   server: ServerConfig;
+  /** Resolves once the server that this one replaces has ended. */
+  vacated: Promise<unknown>;
   /** Runs on each new connection before it takes requests. */
   prepare(connection: Connection): Promise<void>;
   changed(state: State): void;
@@ -87,32 +89,26 @@ export class Supervisor {
   }
 
   async #connect(delay: number): Promise<void> {
-    const { server, name, log } = this.setting;
+    const { server, name, log, vacated } = this.setting;
     const attempt = (this.#attempt = new Deadline(
-      server.startupTimeout + delay,
+      server.startupTimeout,
       () => new Error(`no answer to the handshake within ${server.startupTimeout} ms (startupTimeout)`),
     ));
-    let peer: Peer | undefined;
-    const dial: Handshake['dial'] = async (transport) => {
-      const open = await transportFor(server.endpoint, transport === 'sse');
-      await peer?.close();
-      if (attempt.reason) throw attempt.reason;
-      return (peer = this.#track(new Peer(this.setting, open)));
-    };
     try {
-      if (delay > 0) await attempt.race(sleep(delay));
+      await attempt.race(attempt.pauseFor(Promise.all([vacated, delay > 0 && sleep(delay)])));
       const startedAt = performance.now();
-      const connection = await attempt.race(this.#shakeHands(dial));
+      const connection = await attempt.race(this.#shakeHands(attempt));
       await attempt.race(this.setting.prepare(connection));
-      if (connection.peer.endedBy ?? attempt.reason) throw connection.peer.endedBy ?? attempt.reason;
+      const interruption = connection.peer.endedBy ?? attempt.reason;
+      if (interruption) throw interruption;
       this.startupMs = performance.now() - startedAt;
       this.connection = connection;
       this.#era = connection.era;
       this.starting = undefined;
       this.#enter('up');
     } catch (error) {
-      void peer?.close();
       if (this.#attempt !== attempt) return;
+      void this.#closeDialled();
       // A server that our probe has wedged deserves one try without it; any other may have changed its era.
       this.#era = attempt.reason && !this.#era ? 'legacy' : undefined;
       this.#failures++;
@@ -124,20 +120,28 @@ export class Supervisor {
     }
   }
 
-  #shakeHands(dial: Handshake['dial']): Promise<Connection> {
+  #shakeHands(attempt: Deadline): Promise<Connection> {
     const { server, identity, owner } = this.setting;
     const { type } = server.endpoint;
     const era = server.protocol !== 'auto' ? server.protocol : type === 'sse' ? 'legacy' : (this.#era ?? 'auto');
+    const dial: Handshake['dial'] = (transport) => this.#dial(attempt, transport === 'sse');
     return shakeHands({ dial, identity, owner, mayBeSse: type === 'auto' }, era);
   }
 
-  /** Shutdown waits for every process, also those of earlier connections that are still being ended. */
-  #track(peer: Peer): Peer {
-    for (const old of this.#peers) {
-      if (old.endedBy && old.pending.size === 0) void old.close().then(() => this.#peers.delete(old));
-    }
+  /** Each process gets the whole `startupTimeout`, and starts only when the last is gone: that may hold a port or a lock. */
+  async #dial(attempt: Deadline, sse: boolean): Promise<Peer> {
+    const open = await transportFor(this.setting.server.endpoint, sse);
+    if (!attempt.reason) await attempt.pauseFor(this.#closeDialled());
+    if (attempt.reason) throw attempt.reason;
+    const peer = new Peer(this.setting, open);
     this.#peers.add(peer);
     return peer;
+  }
+
+  /** Spares a connection that was given up while answers may still come on it. */
+  async #closeDialled(): Promise<void> {
+    const done = [...this.#peers].filter((peer) => !peer.endedBy || peer.pending.size === 0);
+    await Promise.all(done.map((peer) => peer.close().then(() => this.#peers.delete(peer))));
   }
 
   #down(failure: UpstreamFailure, retry: boolean): void {

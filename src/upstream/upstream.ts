@@ -29,6 +29,8 @@ export interface UpstreamSetting {
   limits: Limits;
   log: Log;
   lanes: Lanes;
+  /** Resolves once the server that this one replaces has ended. */
+  vacated: Promise<unknown>;
   identity: Identity;
   /** The one client that this connection serves, if it serves only one. */
   owner: Client | undefined;
