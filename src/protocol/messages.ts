@@ -75,7 +75,8 @@ export function invalid(id: RequestId | undefined, message: string): Invalid {
 
 /** How much of each end of an oversized message `sniffId` looks at. */
 export const SNIFF_LENGTH = 512;
-const ID = String.raw`"id"\s*:\s*(-?[1-9]\d*|0|"[\w .:/-]*")\s*`;
+const STRING = String.raw`"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[\da-fA-F]{4})*"`;
+const ID = String.raw`"id"\s*:\s*(-?[1-9]\d*|0|${STRING})\s*`;
 const FLAT_MEMBER = String.raw`\s*"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*`;
 const LEADING_ID = new RegExp(String.raw`^\s*\{(?:${FLAT_MEMBER},)*\s*${ID},`);
 const TRAILING_ID = new RegExp(String.raw`,\s*${ID}(?:,${FLAT_MEMBER})*\}\s*$`);

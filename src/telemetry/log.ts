@@ -20,7 +20,11 @@ export class Log {
   conceal(secrets: readonly string[]): void {
     // An upstream's output is logged by the line, so each line of a key is a secret too.
     const lines = secrets.flatMap((secret) => secret.split(/\r?\n/)).filter((line) => line.length > 7);
-    this.#secrets = [...new Set([...this.#secrets, ...secrets, ...lines])]
+    const escaped = secrets.flatMap((secret) => [
+      JSON.stringify(secret).slice(1, -1),
+      encodeURIComponent(Buffer.from(secret).toString()),
+    ]);
+    this.#secrets = [...new Set([...this.#secrets, ...secrets, ...lines, ...escaped])]
       .filter(Boolean)
       .sort((a, b) => b.length - a.length);
   }

@@ -2,14 +2,15 @@ import { LRUCache } from 'lru-cache';
 import type { Limits } from '../config/types.js';
 import type { Call, Notify } from '../protocol/call.js';
 import { Cancellation } from '../protocol/cancellation.js';
-import { RpcError, toRpcError } from '../protocol/errors.js';
+import { Code, RpcError, toRpcError } from '../protocol/errors.js';
 import { asNumber, asObject, type Json, type JsonObject, stringify } from '../protocol/json.js';
-import { decode, encodeNotification, encodeRequest, encodeResponse } from '../protocol/messages.js';
+import { decode, encodeNotification, encodeRequest, encodeResponse, sniffId } from '../protocol/messages.js';
 import type { Message, Notification, Request, RequestId } from '../protocol/messages.js';
 import { Meta, MODERN } from '../protocol/vocabulary.js';
 import type { Log } from '../telemetry/log.js';
 import type { Deadline } from './deadline.js';
 import { type FailureKind, UpstreamFailure } from './failure.js';
+import { withoutSecrets } from './redaction.js';
 import type { Transport, TransportHost } from './transports/transport.js';
 
 export interface RequestOptions {
@@ -146,8 +147,11 @@ export class Peer implements TransportHost {
   #handle(message: Message, text: string, causeId: number | undefined): void {
     if (message.kind === 'invalid') {
       // Servers also print JSON log lines to stdout, and those may have an "id" of their own.
-      if (!text.includes('"jsonrpc"') || message.id === undefined) return this.stderr(text);
-      return this.fail(message.id, this.failure('bad-answer', `the answer is malformed: ${message.error.message}`));
+      const id = text.includes('"jsonrpc"') ? (message.id ?? sniffId(text, text)) : undefined;
+      if (id === undefined) return this.stderr(text);
+      // The parser's own message quotes a cut of the text, in which a secret would not be recognised.
+      const flaw = message.error.code === Code.parseError ? 'it is not valid JSON' : message.error.message;
+      return this.fail(id, this.failure('bad-answer', `the answer is malformed: ${flaw}`));
     }
     this.heard++;
     if (message.kind === 'response') {
@@ -160,7 +164,7 @@ export class Peer implements TransportHost {
 
   #settle(id: number, outcome: JsonObject | RpcError): void {
     const request = this.#take(id);
-    if (outcome instanceof RpcError) return request?.reject(outcome);
+    if (outcome instanceof RpcError) return request?.reject(withoutSecrets(outcome, this.setting.log));
     if (outcome.task && request?.progressToken !== undefined) {
       (this.#tasks ??= new LRUCache({ max: TASKS_WITH_PROGRESS })).set(id, request);
     }

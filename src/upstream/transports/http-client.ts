@@ -32,7 +32,6 @@ export interface ResponseHandler {
 }
 
 const MAX_REDIRECTS = 3;
-const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|SSL|TLS/;
 
 /** HTTP for both transports: configured headers, credentials, redirects and what a network error means. */
 export class HttpClient {
@@ -140,10 +139,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#reader?.end();
   }
 
-  onResponseError(_: Dispatcher.DispatchController, error: NodeJS.ErrnoException): void {
+  onResponseError(_: Dispatcher.DispatchController, error: Error): void {
     if (error instanceof UpstreamFailure) return this.#fail(error);
     const { host } = this.client;
-    const unsent = !this.#controller || NEVER_CONNECTED.test(error.code ?? '');
+    // The error's code cannot tell: a TLS or routing error may also come after the request has left.
+    const unsent = !this.#controller;
     const what = unsent ? `could not connect to ${this.#url.host}` : 'the connection was cut';
     this.#fail(host.failure(unsent ? 'unavailable' : 'lost', `${what} (${messageOf(error)})`));
   }
