@@ -15,8 +15,11 @@ const INHERITED = [
   ...'HOME LOGNAME PATH SHELL TERM USER LANG LC_ALL TMPDIR TZ'.split(' '),
   ...'APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES'.split(' '),
   ...'SYSTEMDRIVE SYSTEMROOT TEMP TMP USERNAME USERPROFILE'.split(' '),
+  ...'NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NO_PROXY no_proxy'.split(' '),
   ANCESTRY_VARIABLE,
 ];
+// Behind a web proxy, `npx` and `uvx` cannot work without these. One that holds a password is a secret like any other.
+const WEB_PROXIES = 'HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy'.split(' ');
 const MAX_STDERR_LINE = 16 * 1024;
 const LAST_OUTPUT_MS = 100;
 
@@ -27,7 +30,8 @@ export class StdioTransport implements Transport {
   readonly #tree: ProcessTree | undefined;
 
   constructor(endpoint: StdioEndpoint, host: TransportHost) {
-    const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
+    const names = [...INHERITED, ...WEB_PROXIES.filter((name) => !process.env[name]?.includes('@'))];
+    const inherited = Object.fromEntries(names.map((name) => [name, process.env[name]]));
     const child = (this.#child = spawn(endpoint.command, endpoint.args, {
       cwd: endpoint.cwd,
       env: { ...inherited, ...endpoint.env },
