@@ -11,6 +11,9 @@ interface Form {
   exposed: string[];
 }
 
+// Lower case alone would not do: a Greek sigma becomes another letter before a `*` than inside a word.
+const caseless = (text: string): string => text.toLowerCase().toUpperCase();
+
 /** One `allow` and `deny` pair for one kind of thing. */
 class Rule {
   readonly #allowed: string[] | undefined;
@@ -25,7 +28,7 @@ class Rule {
   ) {
     this.#allowed = allow;
     this.#allows = anyGlob(allow ?? ['*']);
-    this.#denies = anyGlob(deny.map((pattern) => pattern.toLowerCase()));
+    this.#denies = anyGlob(deny.map(caseless));
   }
 
   /** A `deny` needs one form to match, in any case. An `allow` needs all of them, exactly. */
@@ -44,7 +47,7 @@ class Rule {
   }
 
   #denied(forms: Form[]): boolean {
-    return forms.some(({ own, exposed }) => [own, ...exposed].some((name) => this.#denies(name.toLowerCase())));
+    return forms.some(({ own, exposed }) => [own, ...exposed].some((name) => this.#denies(caseless(name))));
   }
 
   #names({ own, exposed }: Form): string[] {

@@ -16,12 +16,15 @@ export function spellings(uri: string): string[] {
   return [...new Set([uri, normal, plain, decoded(normal), normalised(plain)])];
 }
 
-/** Every spelling, with and without its query and fragment. */
+/** As it is, without its fragment, and without its query too. */
+function cuts(uri: string): string[] {
+  return [uri, ...[uri.indexOf('#'), uri.search(/[?#]/)].filter((at) => at !== -1).map((at) => uri.slice(0, at))];
+}
+
+/** Every spelling, with and without its query and fragment, which an upstream may cut off before or after decoding. */
 export function uriForms(uri: string): string[] {
-  return spellings(uri).flatMap((form) => {
-    const query = form.search(/[?#]/);
-    return query === -1 ? form : [form, form.slice(0, query)];
-  });
+  if (!/[?#%]/.test(uri)) return spellings(uri);
+  return [...new Set([...new Set(cuts(uri))].flatMap(spellings).flatMap(cuts))];
 }
 
 export function checkUri(uri: string, maxLength: number): void {
