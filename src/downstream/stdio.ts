@@ -1,10 +1,24 @@
 import type { Readable, Writable } from 'node:stream';
 import type { Dispatcher } from '../federation/dispatcher.js';
-import { LineReader, LineWriter } from '../protocol/lines.js';
-import { invalid } from '../protocol/messages.js';
+import { Code, RpcError } from '../protocol/errors.js';
+import { parse } from '../protocol/json.js';
+import { LineReader, LineWriter, type Payload } from '../protocol/lines.js';
+import { encodeResponse, invalid, type RequestId } from '../protocol/messages.js';
 import { Duplex, type Line } from './duplex.js';
 import type { ModernEndpoint } from './modern/endpoint.js';
 import { CONGESTION_BYTES } from './outbox.js';
+
+// Pausing the input does not stop the requests already taken, so their answers need a bound of their own.
+const UNREAD_MESSAGES = 4;
+const RESULT_START = /^\{"jsonrpc":"2\.0","id":(.{1,200}?),"result":/;
+
+/** Puts a short error in the place of a result. */
+function shed(message: Payload, unread: number): Payload {
+  const id = RESULT_START.exec(typeof message === 'string' ? message : String(message[0]))?.[1];
+  if (id === undefined) return message;
+  const error = new RpcError(Code.internalError, `The result was dropped: the client has left ${unread} bytes unread`);
+  return encodeResponse(parse(id) as RequestId, error);
+}
 
 /** Serves one client over a pair of streams. Resolves when the client has hung up; its last requests may still be running. */
 export function serveStreams(
@@ -15,7 +29,10 @@ export function serveStreams(
 ): Promise<void> {
   const writer = new LineWriter(output);
   const line: Line = {
-    send: (message) => writer.write(message),
+    send(message) {
+      const unread = output.writableLength;
+      writer.write(unread > UNREAD_MESSAGES * dispatcher.limits.upstreamMessage ? shed(message, unread) : message);
+    },
     whenDrained: (listener) => output.once('drain', listener),
     get congested() {
       return output.writableLength > CONGESTION_BYTES;

@@ -6,6 +6,8 @@ import { CONGESTION_BYTES } from '../outbox.js';
 import type { Reply } from '../reply.js';
 
 const KEEP_ALIVE_MS = 25_000;
+// An answer of which the client takes nothing for this long is dropped, with its connection.
+const STALL_MS = 30_000;
 // Below this, one copy costs less than separate writes.
 const COPY_BYTES = 16 * 1024;
 
@@ -14,6 +16,7 @@ export function sendJson(response: ServerResponse, status: number, payload: Payl
   let length = 0;
   for (const part of parts) length += typeof part === 'string' ? Buffer.byteLength(part) : part.length;
   response.writeHead(status, ['content-type', 'application/json', 'content-length', String(length)]);
+  if (length > COPY_BYTES) response.setTimeout(STALL_MS);
   if (typeof payload === 'string') return void response.end(payload);
   if (length > COPY_BYTES) {
     response.cork();
@@ -102,6 +105,7 @@ export class HttpReply implements Reply {
     if (payload && !this.#streaming) return sendJson(response, status, payload);
     // A stream can end without a response, which is how a cancelled request must end.
     this.openStream();
+    if (this.congested || payload) response.setTimeout(STALL_MS);
     response.cork();
     if (payload) for (const part of ['event: message\ndata: ', payload, '\n\n'].flat()) response.write(part);
     response.end();

@@ -24,7 +24,7 @@ export class Sessions {
   }
 
   add(session: Session): void {
-    if (this.#slots.size >= this.limits.sessions) this.#makeRoom();
+    while (this.#slots.size >= this.limits.sessions) this.#makeRoom();
     this.#slots.set(session.id, { session, lastSeen: Date.now() });
   }
 
