@@ -99,6 +99,7 @@ const limits = z.strictObject({
   sessionIdle: timeout.prefault('1h'),
   subscriptions: count.default(20_000).describe('URIs per client, and per upstream connection.'),
   catalog: count.default(250_000).describe('Items in one list of one upstream.'),
+  catalogSize: size.prefault('128MiB').describe('The JSON of one list of one upstream, over all its pages.'),
   waitingCalls: count.default(1000).describe("Calls waiting for a client's input."),
   inputTimeout: timeout.prefault('10m').describe("How long a call waits for a client's input."),
   connections: count.default(100).describe('Connections to one upstream that callers hold for themselves.'),

@@ -120,6 +120,8 @@ export interface Limits {
   subscriptions: number;
   /** Items in one list of one upstream. */
   catalog: number;
+  /** The JSON of one list of one upstream, over all its pages. */
+  catalogSize: number;
   waitingCalls: number;
   /** How long a call waits for a client's input. */
   inputTimeout: number;

@@ -1,7 +1,7 @@
 import type { Limits } from '../../config/types.js';
 import { upstreamTtl } from '../../cache/policy.js';
 import { Code, excerpt, RpcError } from '../../protocol/errors.js';
-import { asArray, asObject, asString, type Json, type JsonObject } from '../../protocol/json.js';
+import { asArray, asObject, asString, type Json, type JsonObject, stringify } from '../../protocol/json.js';
 import { Meta } from '../../protocol/vocabulary.js';
 import { UpstreamFailure } from '../../upstream/failure.js';
 
@@ -31,7 +31,7 @@ export async function readPages(listing: Listing, limits: Limits): Promise<Pages
   const pages: Pages = { entries: new Map(), ttlMs: undefined, via: [], problems: [] };
   const cursors = new Set<string>();
   const stop = (problem: string): Pages => ({ ...pages, problems: [...pages.problems, problem] });
-  for (let cursor: string | undefined, barren = 0; ;) {
+  for (let cursor: string | undefined, barren = 0, size = 0; ;) {
     let page: JsonObject;
     try {
       page = await listing.request({ cursor });
@@ -40,6 +40,9 @@ export async function readPages(listing: Listing, limits: Limits): Promise<Pages
       if (cursor !== undefined) return stop(`the list ends early, at an error: ${excerpt(error.message)}`);
       if (error.code === Code.methodNotFound) return pages;
       throw error;
+    }
+    if ((size += Buffer.byteLength(stringify(page))) > limits.catalogSize) {
+      return stop(`the list exceeds ${limits.catalogSize} bytes, so it was ended there (limits.catalogSize)`);
     }
     const before = pages.entries.size;
     if (!absorb(pages, page, listing, limits.catalog)) {
