@@ -1,13 +1,13 @@
 /** A URI's place in the hierarchy. `a://x` is the parent of `a://x/y` and `a://x?y`, and the same as `a://x/`. */
 export type UriPath = readonly string[];
 
-// Deeper parts stay in one piece, so that a URI made of slashes costs no more than any other.
+// URIs that differ only deeper than this count as one, so that a URI made of slashes costs no more than any other.
 const MAX_DEPTH = 32;
 
 export function uriPath(uri: string): UriPath {
-  const parts = uri.split(/[/?#]+/);
+  const parts = uri.split(/[/?#]+/, MAX_DEPTH);
   if (parts.at(-1) === '') parts.pop();
-  return parts.length > MAX_DEPTH ? [...parts.slice(0, MAX_DEPTH), parts.slice(MAX_DEPTH).join('/')] : parts;
+  return parts;
 }
 
 /** Whether two paths are equal, or one lies below the other. */

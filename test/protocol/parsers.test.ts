@@ -1,0 +1,177 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { glob } from '../../src/protocol/glob.js';
+import { type Json, NestingError, parse, stringify } from '../../src/protocol/json.js';
+import { LineReader } from '../../src/protocol/lines.js';
+import { decode, sniffId } from '../../src/protocol/messages.js';
+import { related, uriPath, UriTree } from '../../src/protocol/uri-tree.js';
+
+fc.configureGlobal({ seed: 20_260_728, numRuns: 500 });
+
+const made = (pieces: string[], maxLength = 12) => fc.string({ unit: fc.constantFrom(...pieces), maxLength });
+const attempt = (work: () => unknown) => {
+  try {
+    return { value: work() };
+  } catch {
+    return 'refused';
+  }
+};
+
+const numberText = fc.stringMatching(/^-?(0|[1-9]\d{0,24})(\.\d{1,20})?([eE][+-]?\d{1,3})?$/);
+const stringText = made(['"', '\\', '[', '{', '}', '1.10', 'é', '🙂', '\n', ',"id":7}', '$1']).map((text) =>
+  JSON.stringify(text),
+);
+/** JSON as `JSON.stringify` would lay it out, but with numbers of any spelling. */
+const { jsonText } = fc.letrec<{ jsonText: string }>((tie) => ({
+  jsonText: fc.oneof(
+    { maxDepth: 5 },
+    fc.oneof(numberText, stringText, fc.constantFrom('true', 'false', 'null')),
+    fc.array(tie('jsonText'), { maxLength: 4 }).map((items) => `[${items.join()}]`),
+    fc
+      .uniqueArray(fc.tuple(fc.constantFrom('a', 'id', '__proto__', 'constructor'), tie('jsonText')), {
+        selector: ([key]) => key,
+      })
+      .map((members) => `{${members.map(([key, value]) => `"${key}":${value}`).join()}}`),
+  ),
+}));
+const debris = made(
+  ['{', '}', '[', ']', '"', '\\', ':', ',', '-', '+', '0', '1', '.', 'e', ' ', 'true', '"a"', '1.10'],
+  8,
+);
+
+describe('JSON', () => {
+  it('gives back the text that it read, digit for digit', () => {
+    fc.assert(fc.property(jsonText, (text) => void expect(stringify(parse(text))).toBe(text)));
+  });
+
+  it('accepts what JSON.parse accepts, with the same meaning', () => {
+    const agrees = (text: string) =>
+      void expect(attempt(() => JSON.parse(stringify(parse(text))))).toEqual(attempt(() => JSON.parse(text)));
+    fc.assert(fc.property(debris, agrees), { numRuns: 5000 });
+  });
+
+  it('refuses exactly what is nested too deep', () => {
+    const depthOf = (value: Json | undefined): number =>
+      typeof value === 'object' && value ? 1 + Math.max(0, ...Object.values(value).map(depthOf)) : 0;
+    fc.assert(
+      fc.property(jsonText, (inner) => {
+        const text = `[${inner}]`;
+        const depth = depthOf(JSON.parse(text));
+        expect(stringify(parse(text, depth))).toBe(text);
+        expect(() => parse(text, depth - 1)).toThrow(NestingError);
+      }),
+    );
+  });
+});
+
+describe('messages', () => {
+  const idText = fc.oneof(fc.stringMatching(/^[1-9]\d{0,20}$/), stringText);
+  const sniffed = (text: string) => {
+    const id = sniffId(text, text);
+    return id === undefined ? undefined : stringify(id);
+  };
+
+  it('finds the id beside one large member, in any order and spacing', () => {
+    const order = fc.shuffledSubarray([0, 1, 2, 3], { minLength: 4 });
+    fc.assert(
+      fc.property(idText, jsonText, order, fc.constantFrom('', ' '), (id, body, places, gap) => {
+        const params = `"params":{"id":9,"pad":"${'x'.repeat(600)}","body":${body},"last":{"a":1,"id":8}}`;
+        const members = ['"jsonrpc":"2.0"', '"method":"tools/call"', `"id":${gap}${id}`, params];
+        expect(sniffed(`{${gap}${places.map((at) => members[at]).join(`,${gap}`)}${gap}}\r`)).toBe(id);
+      }),
+    );
+  });
+
+  it('never takes an id from inside a message that has none', () => {
+    fc.assert(
+      fc.property(
+        jsonText,
+        (body) => void expect(sniffed(`{"jsonrpc":"2.0","method":"m","params":${body}}`)).toBeUndefined(),
+      ),
+    );
+  });
+
+  it('calls anything else invalid, without throwing', () => {
+    fc.assert(
+      fc.property(fc.oneof(debris, jsonText), (text) => {
+        expect(new Set([decode(text, 3)].flat().map(({ kind }) => kind))).toEqual(new Set(['invalid']));
+      }),
+    );
+  });
+});
+
+describe('lines', () => {
+  it('finds the same lines however the bytes are cut, and names those that are too long', () => {
+    const LIMIT = 700;
+    const line = fc.tuple(fc.nat(), fc.nat(300), fc.boolean()).map(([id, size, idFirst]) => {
+      const result = `"result":"${'é🙂'.repeat(size)}"`;
+      return { id, text: idFirst ? `{"id":${id},${result}}` : `{${result},"id":${id}}\r` };
+    });
+    const sizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 9 }), fc.integer({ min: 1, max: 3000 })), {
+      minLength: 1,
+    });
+    fc.assert(
+      fc.property(
+        fc.array(line, { maxLength: 5 }),
+        sizes,
+        fc.constantFrom('\n', '\n\r\n'),
+        (lines, cuts, separator) => {
+          const seen: unknown[] = [];
+          const see = (item: unknown) => seen.push(item);
+          const reader = new LineReader(LIMIT, see, see);
+          const bytes = Buffer.from(lines.map(({ text }) => text).join(separator));
+          for (let at = 0, turn = 0; at < bytes.length; turn++)
+            reader.push(bytes.subarray(at, (at += cuts[turn % cuts.length]!)));
+          reader.flush();
+          expect(seen).toEqual(lines.map(({ id, text }) => (Buffer.byteLength(text) > LIMIT ? id : text)));
+        },
+      ),
+      { numRuns: 200 },
+    );
+  });
+});
+
+describe('globs', () => {
+  it('match what the equivalent regular expression matches', () => {
+    fc.assert(
+      fc.property(made(['a', 'a', '.', '/', '*', '*'], 5), made(['a', 'a', '.', '/', '\n'], 5), (pattern, text) => {
+        const expression = new RegExp(`^${pattern.replaceAll('.', '\\.').replaceAll('*', '[^]*')}$`);
+        expect(glob(pattern)(text)).toBe(expression.test(text));
+      }),
+      { numRuns: 5000 },
+    );
+  });
+});
+
+describe('the URI tree', () => {
+  const path = made(['a', 'b', '/', '/', '?', '#'], 6).map((rest) => uriPath(`x://${rest}`));
+
+  it('finds what a scan of all entries finds, after any removals', () => {
+    fc.assert(
+      fc.property(
+        fc.array(fc.record({ at: path, removed: fc.boolean() })),
+        path,
+        fc.boolean(),
+        (entries, wanted, below) => {
+          const tree = new UriTree<object>();
+          for (const entry of entries) tree.add(entry.at, entry);
+          for (const entry of entries) if (entry.removed) tree.delete(entry.at, entry);
+          const scan = entries.filter(
+            ({ at, removed }) => !removed && related(at, wanted) && (below || at.length <= wanted.length),
+          );
+          const found = tree.find(wanted, below);
+          expect(entries.filter((entry) => found.has(entry))).toEqual(scan);
+        },
+      ),
+    );
+  });
+
+  it('relates a URI to whatever lies below it, at any depth', () => {
+    fc.assert(
+      fc.property(fc.nat(60), fc.constantFrom('/', '/b', '?b', '#b'), (depth, rest) => {
+        const parent = `x://host${'/a'.repeat(depth)}`;
+        expect(related(uriPath(parent), uriPath(parent + rest))).toBe(true);
+      }),
+    );
+  });
+});
