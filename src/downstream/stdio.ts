@@ -28,10 +28,14 @@ export function serveStreams(
   output: Writable,
 ): Promise<void> {
   const writer = new LineWriter(output);
+  let shedding = false;
   const line: Line = {
     send(message) {
       const unread = output.writableLength;
-      writer.write(unread > UNREAD_MESSAGES * dispatcher.limits.upstreamMessage ? shed(message, unread) : message);
+      const overfull = unread > UNREAD_MESSAGES * dispatcher.limits.upstreamMessage;
+      if (overfull && !shedding) dispatcher.log.warn('The client does not read its answers, so results are dropped');
+      shedding = overfull;
+      writer.write(overfull ? shed(message, unread) : message);
     },
     whenDrained: (listener) => output.once('drain', listener),
     get congested() {

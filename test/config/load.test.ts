@@ -57,6 +57,7 @@ describe('defaults', () => {
         sessionIdle: 3_600_000,
         subscriptions: 20_000,
         catalog: 250_000,
+        catalogSize: 128 * 1024 * 1024,
         waitingCalls: 1000,
         inputTimeout: 600_000,
         connections: 100,

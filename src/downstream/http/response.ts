@@ -49,7 +49,11 @@ export function readBody(
   let size = 0;
   const tooLarge = (): void => {
     chunks = undefined;
-    refuse(response, 413, `The request exceeds ${limit} bytes (limits.requestBody)`);
+    const error = new RpcError(Code.invalidRequest, `The request exceeds ${limit} bytes (limits.requestBody)`);
+    const body = encodeResponse(undefined, error);
+    response.writeHead(413, { 'content-type': 'application/json', 'content-length': body.length }).write(body);
+    // Ending the response may close the socket, and a client that is still sending would see only a broken pipe.
+    request.resume().on('end', () => response.end());
   };
   if (Number(request.headers['content-length']) > limit) return tooLarge();
   request.on('data', (chunk: Buffer) => {
