@@ -33,6 +33,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   process.stderr.on('error', ignore);
   process.on('uncaughtException', (error) => log.error(`Unexpected error: ${error.stack ?? messageOf(error)}`));
   const stop = async (): Promise<void> => {
+    log.info('Shutting down once the requests in flight are answered');
     await host.close();
     await nextTurn();
     await flushTraces();

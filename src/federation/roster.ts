@@ -38,6 +38,7 @@ export class Roster {
       const gone = member.drain().finally(() => this.#leaving.delete(member));
       this.#leaving.set(member, gone);
     }
+    for (const member of unchanged) member?.primary.upstream.supervisor.revive();
     this.members = servers.map((server, at) => unchanged[at] ?? this.#admit(server, toolNameLength));
     this.#byPrefix = new Map(this.members.map((member) => [member.names.prefix, member]));
     return { left, came: this.members.filter((member) => !before.includes(member)) };

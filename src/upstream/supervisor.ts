@@ -51,6 +51,11 @@ export class Supervisor {
     else if (this.#retry && Date.now() - this.#since > NUDGE_MS) this.#retryNow();
   }
 
+  /** Tries a server that is down again at once, also one that was given up. */
+  revive(): void {
+    if (this.state === 'down' && (this.#retry || !this.#attempt)) this.#retryNow();
+  }
+
   /** The server did real work, so a crash now is not part of a loop. */
   served(): void {
     this.#failures = 0;
@@ -67,7 +72,7 @@ export class Supervisor {
     else this.#down(failure, true);
   }
 
-  /** `down` is for good: the failure is one that trying again cannot mend. */
+  /** `down` lasts until `revive`: the failure is one that trying again cannot mend. */
   async stop(state: 'idle' | 'down' | 'closed', failure?: UpstreamFailure): Promise<void> {
     clearTimeout(this.#retry);
     this.#attempt?.cancel();
