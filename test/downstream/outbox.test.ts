@@ -63,9 +63,9 @@ describe('an HTTP client that stops reading', () => {
 
   it('loses progress, but gets its result', async () => {
     const { server, proxy } = await start();
-    server.handlers['tools/call'] = ({ _meta }, { notify }) => {
+    server.handlers['tools/call'] = ({ _meta }, exchange) => {
       for (let progress = 0; progress < FLOOD; progress++)
-        notify('notifications/progress', { ..._meta, progress, message: PAD });
+        exchange.notify('notifications/progress', { ..._meta, progress, message: PAD });
       return textResult('done');
     };
     const { headers } = await connectRaw(proxy);

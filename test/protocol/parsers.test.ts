@@ -41,12 +41,17 @@ const debris = made(
 
 describe('JSON', () => {
   it('gives back the text that it read, digit for digit', () => {
-    fc.assert(fc.property(jsonText, (text) => void expect(stringify(parse(text))).toBe(text)));
+    fc.assert(
+      fc.property(jsonText, (text) => {
+        expect(stringify(parse(text))).toBe(text);
+      }),
+    );
   });
 
   it('accepts what JSON.parse accepts, with the same meaning', () => {
-    const agrees = (text: string) =>
-      void expect(attempt(() => JSON.parse(stringify(parse(text))))).toEqual(attempt(() => JSON.parse(text)));
+    const agrees = (text: string) => {
+      expect(attempt(() => JSON.parse(stringify(parse(text))))).toEqual(attempt(() => JSON.parse(text)));
+    };
     fc.assert(fc.property(debris, agrees), { numRuns: 5000 });
   });
 
@@ -84,10 +89,9 @@ describe('messages', () => {
 
   it('never takes an id from inside a message that has none', () => {
     fc.assert(
-      fc.property(
-        jsonText,
-        (body) => void expect(sniffed(`{"jsonrpc":"2.0","method":"m","params":${body}}`)).toBeUndefined(),
-      ),
+      fc.property(jsonText, (body) => {
+        expect(sniffed(`{"jsonrpc":"2.0","method":"m","params":${body}}`)).toBeUndefined();
+      }),
     );
   });
 
