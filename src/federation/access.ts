@@ -1,6 +1,6 @@
 import type { GrantConfig, Patterns, ServerConfig } from '../config/types.js';
 import type { Caller } from '../protocol/call.js';
-import { anyGlob, type Matcher } from '../protocol/glob.js';
+import { anyGlob } from '../protocol/glob.js';
 import { type Topic, TOPICS } from '../protocol/vocabulary.js';
 import { type Namespace, splitUri } from './names.js';
 import { spellings, uriForms } from './uri-forms.js';
@@ -14,44 +14,47 @@ interface Form {
 // Lower case alone would not do: a Greek sigma becomes another letter before a `*` than inside a word.
 const caseless = (text: string): string => text.toLowerCase().toUpperCase();
 
+/** Globs by the spelling that they are matched against. */
+interface Globs {
+  own: string[];
+  exposed: string[];
+}
+
+function matcher({ own, exposed }: Globs, fold: (text: string) => string = String): (form: Form) => boolean {
+  const matchesOwn = anyGlob(own.map(fold));
+  const matchesExposed = anyGlob(exposed.map(fold));
+  return (form) => matchesOwn(fold(form.own)) || form.exposed.some((name) => matchesExposed(fold(name)));
+}
+
+function mayExpandInto(template: string, pattern: string): boolean {
+  const start = template.split('{', 1)[0] ?? '';
+  const literal = pattern.split('*', 1)[0] ?? '';
+  return start.startsWith(literal) || literal.startsWith(start);
+}
+
 /** One `allow` and `deny` pair for one kind of thing. */
 class Rule {
-  readonly #allowed: string[] | undefined;
-  readonly #allows: Matcher;
-  readonly #denies: Matcher;
+  readonly #allows: (form: Form) => boolean;
+  readonly #denies: (form: Form) => boolean;
 
   constructor(
-    allow: string[] | undefined,
-    deny: string[],
-    /** A caller's rules span servers, and one server's own name must not unlock its namesake on another. */
-    private readonly allowsOwnNames: boolean,
+    private readonly allow: Globs,
+    deny: Globs,
   ) {
-    this.#allowed = allow;
-    this.#allows = anyGlob(allow ?? ['*']);
-    this.#denies = anyGlob(deny.map(caseless));
+    this.#allows = matcher(allow);
+    this.#denies = matcher(deny, caseless);
   }
 
   /** A `deny` needs one form to match, in any case. An `allow` needs all of them, exactly. */
   permits(forms: Form[]): boolean {
-    return !this.#denied(forms) && forms.every((form) => this.#names(form).some(this.#allows));
+    return !forms.some(this.#denies) && forms.every(this.#allows);
   }
 
   /** A template is shown when some of its expansions may be allowed. Each read is still checked. */
   showsTemplate(form: Form): boolean {
-    if (this.#denied([form])) return false;
-    const starts = this.#names(form).map((name) => name.split('{', 1)[0] ?? '');
-    return (this.#allowed ?? ['']).some((pattern) => {
-      const literal = pattern.split('*', 1)[0] ?? '';
-      return starts.some((start) => start.startsWith(literal) || literal.startsWith(start));
-    });
-  }
-
-  #denied(forms: Form[]): boolean {
-    return forms.some(({ own, exposed }) => [own, ...exposed].some((name) => this.#denies(caseless(name))));
-  }
-
-  #names({ own, exposed }: Form): string[] {
-    return this.allowsOwnNames ? [own, ...exposed] : exposed;
+    const reaches = (template: string, globs: string[]): boolean => globs.some((glob) => mayExpandInto(template, glob));
+    const { own, exposed } = this.allow;
+    return !this.#denies(form) && (reaches(form.own, own) || form.exposed.some((name) => reaches(name, exposed)));
   }
 }
 
@@ -66,7 +69,7 @@ export class Access {
     private readonly server: ServerConfig,
     private readonly names: Namespace,
   ) {
-    this.#own = this.#compile(server, true);
+    this.#own = this.#compile(server, 'server');
   }
 
   visibleTo({ grants }: Caller): boolean {
@@ -107,7 +110,7 @@ export class Access {
     return grants.some((grant) => {
       if (!this.covers(grant)) return false;
       let rules = this.#granted.get(grant);
-      if (!rules) this.#granted.set(grant, (rules = this.#compile(grant, false)));
+      if (!rules) this.#granted.set(grant, (rules = this.#compile(grant, 'grant')));
       const rule = rules[topic];
       return !rule || test(rule);
     });
@@ -117,16 +120,31 @@ export class Access {
     return { own, exposed: [this.names.qualifyUri(own)] };
   }
 
-  #compile({ allow, deny }: { allow: Patterns; deny: Patterns }, allowsOwnNames: boolean): Rules {
+  #compile({ allow, deny }: { allow: Patterns; deny: Patterns }, of: 'server' | 'grant'): Rules {
     const rules: Rules = {};
     for (const topic of TOPICS) {
       const spell = (pattern: string): string[] =>
         topic === 'resources' ? this.#patternSpellings(pattern) : [pattern];
       const denied = (deny[topic] ?? []).flatMap(spell);
       const allowed = allow[topic]?.flatMap(spell);
-      if (allowed || denied.length > 0) rules[topic] = new Rule(allowed, denied, allowsOwnNames);
+      if (!allowed && denied.length === 0) continue;
+      const allowing = allowed ?? ['*'];
+      // A caller's rules span servers, and one server's own name must not unlock its namesake on another.
+      rules[topic] =
+        of === 'grant'
+          ? new Rule({ own: [], exposed: allowing }, { own: denied, exposed: denied })
+          : new Rule(this.#serverGlobs(allowing), this.#serverGlobs(denied));
     }
     return rules;
+  }
+
+  /** Only a glob that spells out the prefix sees it: `git_*` must not match every tool of the server `git`. */
+  #serverGlobs(own: string[]): Globs {
+    const { prefix, lead } = this.names;
+    return {
+      own,
+      exposed: own.filter((glob) => glob.toLowerCase().startsWith(lead) || splitUri(glob)?.prefix === prefix),
+    };
   }
 
   /** `file:///my docs/*` must also cover the form with `%20`. */

@@ -102,6 +102,22 @@ describe.for(['deny', 'allow'] as const)('%s', (kind) => {
   });
 });
 
+it.for([
+  { rules: { allow: { tools: ['git_*'] } }, listed: ['git__git_log'] },
+  { rules: { deny: { tools: ['git_*'] } }, listed: ['git__push_all'] },
+  { rules: { allow: { tools: ['git__push_*'] } }, listed: ['git__push_all'] },
+  { rules: { deny: { tools: ['git__push_all'] } }, listed: ['git__git_log'] },
+])("matches a server's glob against the prefix only if it spells it out: $rules", async ({ rules, listed }) => {
+  const { entry } = await puppet({
+    transport: 'http',
+    handlers: { 'tools/list': () => ({ tools: [tool('git_log'), tool('push.all')] }) },
+  });
+  const client = await connect(
+    await startHttpProxy({ resourceTools: false, mcpServers: { git: { ...entry, ...rules } } }),
+  );
+  expect(namesOf((await client.request('tools/list')).tools)).toEqual(listed);
+});
+
 it('refuses a cached resource once a reload denies it', async () => {
   const { entry } = await wiki();
   const proxy = await startHttpProxy({ mcpServers: { wiki: { ...entry, cache: { ttl: '1h' } } } });
@@ -179,7 +195,8 @@ describe('spellings', () => {
       fc.asyncProperty(segments, async (path) => {
         const uri = `doc://site/pub/${path.join('/')}`;
         const inside = [uri, decodeURIComponent(uri)].every((form) => new URL(form).pathname.startsWith('/pub/'));
-        expect(await read('allowing', uri)).toEqual(inside ? `served ${uri}` : expect.stringContaining('access rules'));
+        const refusal = `allowing: the access rules do not allow mcp://allowing/${uri}`;
+        expect(await read('allowing', uri)).toBe(inside ? `served ${uri}` : refusal);
       }),
       seeded,
     );
