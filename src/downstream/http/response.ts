@@ -112,6 +112,8 @@ export class HttpReply implements Reply {
     if (this.congested || payload) response.setTimeout(STALL_MS);
     response.cork();
     if (payload) for (const part of ['event: message\ndata: ', payload, '\n\n'].flat()) response.write(part);
+    // On Node 24, `end()` drops the chunks of a response that is still corked.
+    response.uncork();
     response.end();
   }
 }
