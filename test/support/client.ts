@@ -1,9 +1,9 @@
 import * as modern from '@modelcontextprotocol/client';
 import { Client as LegacyClient } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { onCleanup } from './cleanup.js';
+import { onLine } from './lines.js';
 import type { Running } from './process.js';
 
 export const ERAS = ['legacy', 'modern'] as const;
@@ -65,7 +65,7 @@ function stdioTransport({ child, pid, exit }: Running): modern.Transport {
     stderr: null,
     async start() {
       // One message a turn: the SDKs drop a progress notification that is delivered in the same turn as its result.
-      createInterface({ input: child.stdout }).on('line', (line) => {
+      onLine(child.stdout, (line) => {
         setImmediate(() => transport.onmessage?.(JSON.parse(line)));
       });
       void exit.then(() => setImmediate(() => transport.onclose?.()));

@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer as createHttpServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { createServer as createTcpServer, type AddressInfo, type Socket } from 'node:net';
-import { createInterface } from 'node:readline';
 import { text as readText } from 'node:stream/consumers';
 import { onCleanup } from './cleanup.js';
 import { LEGACY_VERSION, MODERN_VERSION, type Era } from './client.js';
+import { onLine } from './lines.js';
 import { nodeScript } from './process.js';
 
 export const UPSTREAM_TRANSPORTS = ['stdio', 'http'] as const;
@@ -150,9 +150,8 @@ export class Puppet {
   #serveStdio(socket: Socket) {
     const { id, link } = this.#link();
     const send: Send = (link.send = (message) => socket.write(`${encode(message)}\n`));
-    createInterface({ input: socket })
-      .on('error', () => {})
-      .on('line', (line) => void this.#receive(line, link, send));
+    socket.on('error', () => {});
+    onLine(socket, (line) => void this.#receive(line, link, send));
     socket.on('close', () => {
       this.#links.delete(id);
       for (const cancel of link.running.values()) cancel();

@@ -1,10 +1,10 @@
 import { createParser } from 'eventsource-parser';
 import { once } from 'node:events';
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
-import { createInterface } from 'node:readline';
 import { expect } from 'vitest';
 import { onCleanup } from './cleanup.js';
 import { CLIENT_INFO, LEGACY_VERSION, MODERN_VERSION, type ClientOptions, type Target } from './client.js';
+import { onLine } from './lines.js';
 import type { Running } from './process.js';
 
 /** A message as it was on the wire, and parsed. */
@@ -70,7 +70,7 @@ export async function rawHttp(url: string | URL, options?: Parameters<typeof ope
 
 export function rawStdio({ child }: Running) {
   const messages: RawMessage[] = [];
-  createInterface({ input: child.stdout }).on('line', (line) => messages.push(decode(line)));
+  onLine(child.stdout, (line) => messages.push(decode(line)));
   return {
     messages,
     send(payload: Payload) {
