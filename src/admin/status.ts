@@ -2,6 +2,7 @@ import type { CacheCounters } from '../cache/counters.js';
 import { ALL_KINDS, type Kind } from '../federation/catalog/kinds.js';
 import type { Dispatcher } from '../federation/dispatcher.js';
 import type { Member } from '../federation/member.js';
+import { excerpt } from '../protocol/errors.js';
 import { type Era, PRODUCT } from '../protocol/vocabulary.js';
 import { LATENCY_BOUNDS, type RequestRecord, type Series } from '../telemetry/activity.js';
 import type { Upstream } from '../upstream/upstream.js';
@@ -54,7 +55,9 @@ export function status({ roster, audience, activity, config, log }: Dispatcher):
     upstreams: roster.members.map(upstreamStatus),
     latencyBounds: LATENCY_BOUNDS,
     requests: activity.series(),
-    recent: activity.recent().map((record) => ({ ...record, target: log.redact(record.target) })),
+    recent: activity
+      .recent()
+      .map((record) => ({ ...record, target: log.redact(record.target), error: excerpt(log.redact(record.error)) })),
   };
 }
 

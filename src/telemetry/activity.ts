@@ -1,5 +1,5 @@
 import type { Call } from '../protocol/call.js';
-import { Cancelled, excerpt } from '../protocol/errors.js';
+import { Cancelled, excerpt, messageOf } from '../protocol/errors.js';
 import { targetOf } from '../protocol/mirrored-headers.js';
 
 /** Upper bounds of the latency buckets, in milliseconds. One more bucket takes the rest. */
@@ -26,6 +26,8 @@ export interface RequestRecord {
   upstream: string;
   cache: string;
   outcome: Outcome;
+  /** Why it failed. Empty if it did not. */
+  error: string;
   ms: number;
 }
 
@@ -52,6 +54,7 @@ export class Activity {
       upstream: route.upstream,
       cache: route.cache,
       outcome,
+      error: outcome === 'error' ? excerpt(messageOf(error), 2000) : '',
       ms,
     });
   }
