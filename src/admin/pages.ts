@@ -1,37 +1,77 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { json } from 'node:stream/consumers';
-import { sendJson } from '../downstream/http/response.js';
 import type { Pages } from '../downstream/http/server.js';
 import type { Dispatcher } from '../federation/dispatcher.js';
-import { purge } from './purge.js';
+import type { Caller } from '../protocol/call.js';
+import { act, ACTIONS } from './actions.js';
+import { ASSETS, sendAsset } from './assets.js';
+import { isReady } from './health.js';
+import { metrics, METRICS_TYPE } from './metrics.js';
+import { send, sendData, sendProblem } from './respond.js';
 import { status } from './status.js';
+
+interface Visit {
+  request: IncomingMessage;
+  response: ServerResponse;
+  admit: () => Promise<Caller | undefined>;
+}
+
+interface Route {
+  methods: string[];
+  serve: (visit: Visit) => unknown;
+}
 
 /** Everything served over HTTP beside `/mcp`. */
 export function pages(dispatcher: Dispatcher): Pages {
-  return async (request: IncomingMessage, response: ServerResponse, admit) => {
-    const send = (code: number, body: unknown): void => sendJson(response, code, JSON.stringify(body));
-    const route = `${request.method} ${request.url?.split('?', 1)[0]}`;
-    if (route === 'GET /healthz') return send(200, { ok: true });
-    if (route === 'GET /readyz') return send(isReady(dispatcher) ? 200 : 503, { ready: isReady(dispatcher) });
-    if (!(await admit())) return;
-    if (route === 'GET /api/status') return send(200, status(dispatcher));
-    if (route === 'POST /api/purge') {
-      const { glob = '*' } = (await json(request)) as { glob?: string };
-      return send(200, { purged: await purge(dispatcher, glob) });
-    }
-    send(404, { error: 'Not found. The MCP endpoint is /mcp' });
+  const table = routes(dispatcher);
+  return async (request, response, admit) => {
+    const path = request.url?.split('?', 1)[0] ?? '';
+    const route = table.get(path);
+    if (!route) return sendProblem(response, 404, 'Not found. The MCP endpoint is /mcp');
+    const allowed = route.methods.join(', ');
+    if (route.methods.includes(request.method ?? '')) await route.serve({ request, response, admit });
+    else sendProblem(response.setHeader('allow', allowed), 405, `${path} takes only ${allowed}`);
   };
 }
 
-/** Ready once start-up is over and some upstream can serve. One that is down must not take the others out of service. */
-function isReady({ roster: { members } }: Dispatcher): boolean {
-  const primaries = members.map(({ primary }) => primary);
-  const starting = primaries.some(
-    ({ upstream, startupDeadline }) =>
-      upstream.supervisor.starting && !upstream.greeting && Date.now() < startupDeadline,
+function routes(dispatcher: Dispatcher): Map<string, Route> {
+  const table = new Map<string, Route>();
+  const get = (path: string, serve: Route['serve']): unknown => table.set(path, { methods: ['GET', 'HEAD'], serve });
+
+  get('/healthz', ({ response }) => sendData(response, 200, { ok: true }));
+  get('/readyz', ({ response }) => {
+    const ready = isReady(dispatcher);
+    sendData(response, ready ? 200 : 503, { ready });
+  });
+  get(
+    '/metrics',
+    forAdmins(({ response }) => send(response, 200, METRICS_TYPE, metrics(status(dispatcher)))),
   );
-  const serving = members
-    .flatMap(({ branches }) => [...branches.values()])
-    .some(({ upstream }) => ['up', 'idle'].includes(upstream.supervisor.state));
-  return !starting && (serving || members.length === 0);
+  get(
+    '/api/status',
+    forAdmins(({ response }) => sendData(response, 200, status(dispatcher))),
+  );
+  for (const [name, action] of Object.entries(ACTIONS)) {
+    const serve = forAdmins(({ request, response }, caller) => act(action, dispatcher, caller, request, response));
+    table.set(`/api/${name}`, { methods: ['POST'], serve });
+  }
+
+  for (const asset of ASSETS) get(`/${asset}`, ({ response }) => sendAsset(response, 200, asset));
+  get('/', async ({ request, response, admit }) => {
+    // A browser cannot add a token to the address bar's request. It shows the body of the refusal, which asks for one.
+    if (dispatcher.config.auth && !request.headers.authorization)
+      await sendAsset(response.setHeader('www-authenticate', 'Bearer'), 401, 'index.html');
+    else if (await admit()) await sendAsset(response, 200, 'index.html');
+  });
+  return table;
+}
+
+/** Even a site in `http.allowedOrigins` is allowed only `/mcp`. Browsers say where a request comes from; programs do not. */
+function forAdmins(serve: (visit: Visit, caller: Caller) => unknown): Route['serve'] {
+  return async (visit) => {
+    const site = visit.request.headers['sec-fetch-site'] ?? 'none';
+    if (site !== 'none' && site !== 'same-origin')
+      return sendProblem(visit.response, 403, 'Another site may not use the admin API');
+    const caller = await visit.admit();
+    return caller && serve(visit, caller);
+  };
 }

@@ -14,7 +14,7 @@ export interface Suggestion {
 }
 
 /** Several resources of one template get one rule. */
-export function suggestions({ cache, primary }: Member): Suggestion[] {
+export function suggestions({ cache, primary, commons }: Member): Suggestion[] {
   const templates = primary.catalog.lists.resourceTemplates.items.map(({ own }) => own.replace(/\{[^}]*\}/g, '*'));
   const patterns = templates.map((match) => ({ match, matches: glob(match) }));
   const groups = new Map<string, Waste[]>();
@@ -23,7 +23,7 @@ export function suggestions({ cache, primary }: Member): Suggestion[] {
     groups.set(match, [...(groups.get(match) ?? []), waste]);
   }
   return Array.from(groups, ([match, wastes]) => ({
-    rule: { match: wastes.length > 1 ? match : (wastes[0]?.uri ?? match), ttl: SUGGESTED_TTL },
+    rule: { match: commons.log.redact(wastes.length > 1 ? match : (wastes[0]?.uri ?? match)), ttl: SUGGESTED_TTL },
     rereads: wastes.reduce((sum, { rereads }) => sum + rereads, 0),
     wastedMs: Math.round(wastes.reduce((sum, { wastedMs }) => sum + wastedMs, 0)),
   }))

@@ -112,8 +112,8 @@ it('samples as it is told to', async () => {
 });
 
 it.each([
-  [{ OTEL_SDK_DISABLED: 'TRUE' }, undefined],
-  [{ OTEL_TRACES_EXPORTER: 'none' }, undefined],
+  [{ OTEL_SDK_DISABLED: 'TRUE' }, '^$'],
+  [{ OTEL_TRACES_EXPORTER: 'none' }, '^$'],
   [{ OTEL_TRACES_EXPORTER: 'console' }, 'is not supported. Use otlp or none'],
   [{ OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' }, 'Use http/protobuf or http/json'],
 ])('exports nothing with %o, and passes the trace context on as it came', async (env, warning) => {
@@ -123,7 +123,7 @@ it.each([
   await proxy.stop();
   expect(otlp.exports).toEqual([]);
   expect(notes.requests('resources/read')[0]?.params._meta).toEqual(_meta);
-  expect(proxy.stderr().match(/"level":"warn".*/)?.[0]).toEqual(warning && expect.stringContaining(warning));
+  expect(proxy.stderr().match(/"level":"warn".*/)?.[0] ?? '').toMatch(new RegExp(warning));
 });
 
 it.each([

@@ -1,0 +1,69 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { readBody } from '../downstream/http/response.js';
+import type { Dispatcher } from '../federation/dispatcher.js';
+import { type Call, type Caller, detachedCall } from '../protocol/call.js';
+import { excerpt, messageOf } from '../protocol/errors.js';
+import { isObject, type JsonObject, parse } from '../protocol/json.js';
+import { complete, type Explorer, read, search } from './explorer.js';
+import { purge } from './purge.js';
+import { sendData, sendProblem } from './respond.js';
+
+type Texts = Record<string, string>;
+
+/** `fields` are the keys that the body may have, each a string, with the default of those that are optional. */
+interface Action<Field extends string = string> {
+  fields: Record<Field, string | undefined>;
+  run(explorer: Explorer, input: Record<Field, string>): Promise<object>;
+}
+
+const action = <Field extends string>(definition: Action<Field>): Action => definition;
+
+export const ACTIONS: Record<string, Action> = {
+  purge: action({
+    fields: { glob: '*' },
+    run: async ({ dispatcher }, { glob }) => ({ purged: await purge(dispatcher, glob) }),
+  }),
+  search: action({ fields: { query: '' }, run: (explorer, { query }) => search(explorer, query) }),
+  read: action({ fields: { uri: undefined }, run: (explorer, { uri }) => read(explorer, uri) }),
+  complete: action({ fields: { template: undefined, name: undefined, values: '' }, run: complete }),
+};
+
+export async function act(
+  asked: Action,
+  dispatcher: Dispatcher,
+  caller: Caller,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  // No form can send this type, and another site's script only after a preflight.
+  if (request.headers['content-type']?.split(';', 1)[0]?.trim().toLowerCase() !== 'application/json')
+    return sendProblem(response, 415, 'Content-Type must be application/json');
+  const { limits, log } = dispatcher;
+  const body = await new Promise<string>((done) => readBody(request, response, limits.requestBody, done));
+  let input: Texts;
+  try {
+    input = validate(parse(body, limits.nesting), asked.fields);
+  } catch (error) {
+    return sendProblem(response, 400, log.redact(`The body is not valid: ${messageOf(error)}`));
+  }
+  const callFor = (method: string, params: JsonObject): Call => {
+    const call = detachedCall(method, params, caller);
+    response.once('close', () => response.writableEnded || call.cancellation.cancel());
+    return call;
+  };
+  try {
+    sendData(response, 200, await asked.run({ dispatcher, callFor }, input));
+  } catch (error) {
+    sendProblem(response, 422, log.redact(messageOf(error)));
+  }
+}
+
+/** A misspelt key is refused: a purge that overlooked `glob` would end every entry. */
+function validate(body: unknown, fields: Action['fields']): Texts {
+  if (!isObject(body)) throw new Error('it must be a JSON object');
+  const stray = Object.keys(body).find((key) => !Object.hasOwn(fields, key));
+  if (stray !== undefined) throw new Error(`"${excerpt(stray)}" is not one of: ${Object.keys(fields).join(', ')}`);
+  const input = { ...fields, ...body };
+  for (const key in input) if (typeof input[key] !== 'string') throw new Error(`"${key}" must be a string`);
+  return input as Texts;
+}

@@ -1,0 +1,85 @@
+// What the dashboard's explorer asks, put to the federation as the admitted caller's own requests.
+import type { Dispatcher } from '../federation/dispatcher.js';
+import { searchResources } from '../federation/search/search.js';
+import type { Call } from '../protocol/call.js';
+import { asArray, asObject, asString, isObject, type JsonObject } from '../protocol/json.js';
+import { decodeResult, needsInput } from '../protocol/results.js';
+
+const MAX_MATCHES = 50;
+
+export interface Explorer {
+  dispatcher: Dispatcher;
+  /** The call is cancelled when the browser stops waiting. */
+  callFor: (method: string, params: JsonObject) => Call;
+}
+
+export interface Entry {
+  /** A URI, or a template of URIs. */
+  uri: string;
+  isTemplate: boolean;
+  server: string;
+  name: string;
+  description: string;
+}
+
+export interface Matches {
+  total: number;
+  entries: Entry[];
+}
+
+export interface Content {
+  uri?: string;
+  mimeType?: string;
+  text?: string;
+  blob?: string;
+}
+
+export interface Reading {
+  contents: Content[];
+  cache: string;
+  ms: number;
+}
+
+export async function search({ dispatcher: { roster, log }, callFor }: Explorer, query: string): Promise<Matches> {
+  const { client } = callFor('resources/list', {});
+  const { total, matches } = await searchResources(roster, client, query, MAX_MATCHES);
+  const entries = matches.map(({ kind, server, item: { exposed, value } }) => ({
+    uri: log.redact(exposed),
+    isTemplate: kind === 'resourceTemplates',
+    server,
+    name: log.redact(asString(value.title) ?? asString(value.name) ?? exposed),
+    description: log.redact(asString(value.description) ?? ''),
+  }));
+  return { total, entries };
+}
+
+export async function read({ dispatcher, callFor }: Explorer, uri: string): Promise<Reading> {
+  const call = callFor('resources/read', { uri });
+  const startedAt = performance.now();
+  const result = await dispatcher.handle(call);
+  const ms = performance.now() - startedAt;
+  if (needsInput(result)) throw new Error('The server asks for input first. Read this resource from an MCP client');
+  const shown = (text: string | undefined): string | undefined => text && dispatcher.log.redact(text);
+  const contents = asArray(decodeResult(result).contents)
+    .filter(isObject)
+    .map((part) => ({
+      uri: shown(asString(part.uri)),
+      mimeType: asString(part.mimeType),
+      text: shown(asString(part.text)),
+      blob: asString(part.blob),
+    }));
+  return { contents, cache: call.route.cache, ms };
+}
+
+/** Suggests values for the variable `name`. `values` holds what is filled in so far, as a query string. */
+export async function complete(
+  { dispatcher, callFor }: Explorer,
+  { template, name, values }: Record<'template' | 'name' | 'values', string>,
+): Promise<{ values: string[] }> {
+  const { [name]: value = '', ...others } = Object.fromEntries(new URLSearchParams(values));
+  const ref = { type: 'ref/resource', uri: template };
+  const call = callFor('completion/complete', { ref, argument: { name, value }, context: { arguments: others } });
+  const { completion } = decodeResult(await dispatcher.handle(call));
+  const suggested = asArray(asObject(completion)?.values).filter((text) => typeof text === 'string');
+  return { values: suggested.map((text) => dispatcher.log.redact(text)) };
+}
