@@ -1,0 +1,101 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Status, UpstreamStatus } from '../../admin/status.js';
+import type { Refusal } from '../../cache/policy.js';
+import { api } from '../api.js';
+import { count, duration, plural, size } from '../format.js';
+import { sum } from '../samples.js';
+import { TextField } from '../text-field.js';
+import { Facts } from './facts.js';
+
+const REASONS: Record<Refusal, string> = {
+  'no-promise': 'No rule, and no lifetime from the upstream',
+  rule: 'A rule forbids it',
+  'upstream-ttl': 'The upstream forbids it',
+  'needed-input': 'The read needed input',
+  error: 'The read failed',
+  'too-large': 'Too large',
+  'redis-unreachable': 'Redis was unreachable',
+  'write-in-progress': 'A writing tool was running',
+  'invalidated-in-flight': 'It changed during the read',
+};
+
+export function Cache({ status: { cache, upstreams } }: { status: Status }): VNode {
+  const total = (of: (counters: UpstreamStatus['cache']) => number): number => sum(upstreams, (one) => of(one.cache));
+  const facts = {
+    Entries: count(total(({ entries }) => entries)),
+    'Time saved': duration(total(({ savedMs }) => savedMs)),
+    Evicted: count(total(({ evictions }) => evictions)),
+    Invalidated: count(total(({ invalidations }) => invalidations)),
+  };
+  const refusals = Object.entries(REASONS)
+    .map(([reason, text]) => ({ text, reads: total(({ notCached }) => notCached[reason as Refusal]) }))
+    .filter(({ reads }) => reads > 0);
+  return (
+    <section class="card stack" aria-label="Cache">
+      <header>
+        <h2>Cache</h2>
+        <span class="quiet">
+          {size(cache.bytes)} of {size(cache.maxSize)}
+        </span>
+      </header>
+      <progress aria-label="Cache memory in use" value={cache.bytes} max={cache.maxSize} />
+      <Facts facts={facts} />
+      {refusals.length > 0 && (
+        <div>
+          <h3>Why reads were not cached</h3>
+          {refusals.map(({ text, reads }) => (
+            <p class="spread" key={text}>
+              {text} <span class="number">{count(reads)}</span>
+            </p>
+          ))}
+        </div>
+      )}
+      <Suggestions upstreams={upstreams} />
+      <Purge />
+    </section>
+  );
+}
+
+function Suggestions({ upstreams }: { upstreams: UpstreamStatus[] }): VNode {
+  const all = upstreams.flatMap(({ name, suggestions }) => suggestions.map((one) => ({ name, ...one })));
+  return (
+    <div>
+      <h3>Suggested rules</h3>
+      {all.length === 0 && <p class="quiet">None. One appears when a slow resource is read again unchanged.</p>}
+      {all.map(({ name, rule, rereads, wastedMs }) => (
+        <div class="suggestion" key={name + rule.match}>
+          <p>
+            Add to the <code>cache</code> list of <strong>{name}</strong>. It would have saved up to{' '}
+            {duration(wastedMs)} over {plural(rereads, 'read')}.
+          </p>
+          <pre>{`{ "match": ${JSON.stringify(rule.match)}, "ttl": "${rule.ttl}" }`}</pre>
+        </div>
+      ))}
+    </div>
+  );
+}
+
+function Purge(): VNode {
+  const [glob, setGlob] = useState('');
+  const [outcome, setOutcome] = useState('');
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    api.purge(glob || '*').then(
+      ({ purged }) => setOutcome(`Purged ${plural(purged, 'entry', 'entries')}.`),
+      ({ message }: Error) => setOutcome(`The purge failed: ${message}`),
+    );
+  };
+  return (
+    <form onSubmit={submit}>
+      <h3>Purge</h3>
+      <div class="row">
+        <TextField label="URIs to purge" placeholder="A glob, such as mcp://docs/*" value={glob} changed={setGlob} />
+        <button>{glob ? 'Purge' : 'Purge all'}</button>
+      </div>
+      <p class="quiet" role="status">
+        {outcome}
+      </p>
+    </form>
+  );
+}

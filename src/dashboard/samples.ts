@@ -1,0 +1,61 @@
+// The proxy keeps only running totals. The charts are the differences between one snapshot and the next.
+import { readsIn } from '../admin/reads.js';
+import type { Status, UpstreamStatus } from '../admin/status.js';
+import type { Series } from '../telemetry/activity.js';
+
+/** One interval. A figure is null where there was nothing to measure. */
+export interface Sample {
+  at: number;
+  requests: number;
+  errors: number;
+  median: number | null;
+  p95: number | null;
+  hitRatio: number | null;
+}
+
+export function sum<T>(items: readonly T[], of: (item: T) => number): number {
+  return items.reduce((total, item) => total + of(item), 0);
+}
+
+export const requestsIn = (series: Series[]): number => sum(series, (one) => one.ok + one.error + one.cancelled);
+export const errorsIn = (series: Series[]): number => sum(series, (one) => one.error);
+
+export function bucketsIn(series: Series[], bounds: readonly number[]): number[] {
+  return [...bounds, Infinity].map((_, at) => sum(series, ({ buckets }) => buckets[at] ?? 0));
+}
+
+/** Interpolated within its bucket, as Prometheus does. */
+export function quantile(share: number, buckets: number[], bounds: readonly number[]): number | null {
+  let rank = share * sum(buckets, (size) => size);
+  for (const [at, size] of buckets.entries()) {
+    const lower = bounds[at - 1] ?? 0;
+    if (size > 0 && rank <= size) return lower + ((bounds[at] ?? lower) - lower) * (rank / size);
+    rank -= size;
+  }
+  return null;
+}
+
+export function hitRatio(upstreams: UpstreamStatus[], earlier: UpstreamStatus[] = []): number | null {
+  const [now, then] = [readsIn(upstreams), readsIn(earlier)];
+  // A reload that replaces an upstream starts its counters afresh.
+  const ratio = (now.spared - then.spared) / (now.all - then.all);
+  return now.all > then.all && ratio >= 0 && ratio <= 1 ? ratio : null;
+}
+
+/** Nothing if the proxy was restarted in between. */
+export function sampleBetween(before: Status, after: Status, at: number): Sample | undefined {
+  const seconds = (after.uptimeMs - before.uptimeMs) / 1000;
+  const requests = requestsIn(after.requests) - requestsIn(before.requests);
+  if (seconds <= 0 || requests < 0) return undefined;
+  const bounds = after.latencyBounds;
+  const earlier = bucketsIn(before.requests, bounds);
+  const buckets = bucketsIn(after.requests, bounds).map((size, index) => size - (earlier[index] ?? 0));
+  return {
+    at,
+    requests: requests / seconds,
+    errors: (errorsIn(after.requests) - errorsIn(before.requests)) / seconds,
+    median: quantile(0.5, buckets, bounds),
+    p95: quantile(0.95, buckets, bounds),
+    hitRatio: hitRatio(after.upstreams, before.upstreams),
+  };
+}

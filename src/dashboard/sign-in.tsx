@@ -1,0 +1,43 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { type Refused, token } from './api.js';
+
+export function SignIn({ refusal, retry }: { refusal: Refused; retry: () => void }): VNode {
+  const [typed, setTyped] = useState('');
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    token.set(typed.trim());
+    retry();
+  };
+  return (
+    <main>
+      <form class="card sign-in" onSubmit={submit}>
+        <h1>
+          <img src="icon.svg" alt="" /> mcp-federate
+        </h1>
+        <label>
+          Admin token
+          <input
+            type="password"
+            required
+            autofocus
+            autocomplete="off"
+            pattern="[ -~]+"
+            title="A token consists of ASCII characters."
+            value={typed}
+            onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+          />
+        </label>
+        {token.get() && (
+          <p class="problem" role="alert">
+            {refusal.message}
+          </p>
+        )}
+        <button class="primary">Sign in</button>
+        <p class="quiet">
+          The token of a client with <code>"admin": true</code>. It is kept until this tab is closed.
+        </p>
+      </form>
+    </main>
+  );
+}

@@ -1,0 +1,176 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
+import { beforeAll, expect, it } from 'vitest';
+import {
+  connect,
+  findProgram,
+  type HttpProxy,
+  onCleanup,
+  requireProgram,
+  startHttpProxy,
+  type TestClient,
+  upstreamStatus,
+} from '../support/index.js';
+import { ADMIN, broken, clients, library, MARKUP, USER } from './library.js';
+
+const executablePath = requireProgram('chromium');
+let browser: Browser;
+let proxy: HttpProxy;
+let client: TestClient;
+
+beforeAll(async () => {
+  if (!findProgram('chromium')) return;
+  browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  onCleanup(() => browser.close());
+  proxy = await startHttpProxy({ mcpServers: { lib: (await library()).entry, broken } });
+  client = await connect(proxy);
+});
+
+/** `faults` gathers script errors, breaches of the content policy, and requests to anywhere but the proxy. */
+async function open(path = '/', { url }: { url: string } = proxy, options = {}) {
+  const page = await browser.newPage(options);
+  onCleanup(() => page.close());
+  const faults: string[] = [];
+  page.on('pageerror', ({ message }) => faults.push(message));
+  page.on('console', (message) => /Content Security|Trusted/i.test(message.text()) && faults.push(message.text()));
+  page.on('request', (sent) => sent.url().startsWith(new URL(url).origin) || faults.push(sent.url()));
+  const response = await page.goto(new URL(path, url).href);
+  return { page, faults, status: response?.status() };
+}
+
+const region = (page: Page, name: string) => page.getByRole('region', { name, exact: true });
+const textOf = (locator: Locator) => expect.poll(() => locator.innerText());
+
+async function choose(page: Page, name: string) {
+  await region(page, 'Resources').getByRole('button', { name }).click();
+  await page.getByRole('figure').waitFor();
+}
+
+it("shows a failing upstream's error and stderr unasked, as text", async () => {
+  const { page, faults } = await open();
+  await textOf(page.getByRole('banner')).toContain('1 of 2 upstreams failing');
+  await textOf(region(page, 'Upstreams')).toMatch(/lib\s+up[^]*6 resources, 1 template[^]*Last error: .*3/);
+  await textOf(page.getByLabel('stderr of broken')).toContain(`${MARKUP} [redacted]`);
+  expect([await page.evaluate('window.ran'), faults]).toEqual([undefined, []]);
+});
+
+it('follows traffic in its charts and lists, suggests a rule, and purges', async () => {
+  const { page, faults } = await open();
+  for (let reads = 0; reads < 3; reads++) await client.read('mcp://lib/lib://slow');
+  await expect
+    .poll(async () => {
+      await client.read('mcp://lib/lib://books/a/live');
+      return (await page.locator('.readings').allTextContents()).join('|');
+    })
+    .toMatch(/^[1-9].* a second.*\|[\d.]+ ms median.*\|100% of reads/);
+  expect(await page.locator('.plot canvas').count()).toBe(3);
+  await textOf(region(page, 'Cache')).toContain('{ "match": "lib://slow", "ttl": "1m" }');
+
+  await expect(client.read('mcp://lib/lib://missing')).rejects.toThrow();
+  await textOf(region(page, 'Recent requests')).toContain('No such thing for [redacted]');
+  await page.getByLabel('Filter requests').fill('slow');
+  await expect.poll(() => region(page, 'Recent requests').getByText('bypass').count()).toBe(3);
+  expect(await region(page, 'Recent requests').innerText()).not.toContain('books');
+
+  await page.getByLabel('URIs to purge').fill('*/live');
+  await page.keyboard.press('Enter');
+  await textOf(region(page, 'Cache')).toContain('Purged 1 entry.');
+  expect(faults).toEqual([]);
+});
+
+it('finds a template, completes its form and reads it, by keyboard alone', async () => {
+  const { page, faults } = await open();
+  const { keyboard } = page;
+  await region(page, 'Upstreams').waitFor();
+  for (const key of ['Tab', 'Tab', 'Enter']) await keyboard.press(key);
+  await region(page, 'Resources').waitFor();
+  await keyboard.press('Tab');
+  await keyboard.type('book');
+  await textOf(region(page, 'Resources')).toContain('1 match\n');
+  for (const key of ['ArrowDown', 'Enter']) await keyboard.press(key);
+  await page.getByLabel('shelf').and(page.locator(':focus')).waitFor();
+  await keyboard.type('sci fi');
+  await keyboard.press('Tab');
+  await keyboard.type('D');
+  await page.locator('option[value="Dune on sci fi"]').waitFor({ state: 'attached' });
+  await keyboard.press('Enter');
+  await textOf(page.getByRole('figure')).toMatch(/Text of lib:\/\/books\/sci%20fi\/D$/);
+  await textOf(region(page, 'Resource')).toContain('miss');
+  await keyboard.press('Enter');
+  await textOf(region(page, 'Resource')).toContain('hit');
+  expect(faults).toEqual([]);
+});
+
+it('previews JSON with its digits, images as images, and markup without running it', async () => {
+  const { page } = await open('/#explorer');
+  const figure = page.getByRole('figure');
+  const imageWidth = () => figure.getByRole('img').evaluate((image: any) => image.naturalWidth);
+  await choose(page, 'order');
+  await textOf(figure.locator('pre')).toBe('{\n  "id": 1234567890123456789,\n  "tags": [],\n  "note": "a, \\"b\\""\n}');
+  await choose(page, 'photo');
+  await expect.poll(imageWidth).toBe(1);
+  await choose(page, 'drawing');
+  await expect.poll(imageWidth).toBe(7);
+  await choose(page, 'lib://page');
+  await textOf(figure.locator('pre')).toBe(MARKUP);
+  expect(await page.locator('main script, main svg, main img, iframe').count()).toBe(0);
+  expect(await page.evaluate('window.ran')).toBeUndefined();
+  await expect(page.evaluate('document.body.innerHTML = "<b>"')).rejects.toThrow(/TrustedHTML/);
+
+  await page.getByLabel('URI', { exact: true }).fill('mcp://lib/lib://missing');
+  await page.keyboard.press('Enter');
+  await textOf(page.getByRole('alert')).toContain('No such thing');
+});
+
+it('follows a dark theme and fits a phone', async () => {
+  const { page } = await open('/', proxy, { colorScheme: 'dark', viewport: { width: 360, height: 700 } });
+  await page.getByLabel('stderr of broken').waitFor();
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
+  const background = () => page.evaluate('getComputedStyle(document.body).backgroundColor');
+  const dark = await background();
+  await page.emulateMedia({ colorScheme: 'light' });
+  expect(await background()).not.toBe(dark);
+});
+
+it('can be neither framed nor made to purge by another site', async () => {
+  const site = createServer((_, response) => response.setHeader('content-type', 'text/html').end('<p>Another site'));
+  onCleanup(() => site.close());
+  await once(site.listen(0, '127.0.0.1'), 'listening');
+  const { page } = await open('/', { url: `http://127.0.0.1:${(site.address() as AddressInfo).port}` });
+  await client.read('mcp://lib/lib://books/a/kept');
+  const { entries } = (await upstreamStatus(proxy, 'lib')).cache;
+
+  const { origin } = new URL(proxy.url);
+  await page.evaluate(`Promise.allSettled(['no-cors', 'cors'].map((mode) =>
+    fetch('${origin}/api/purge', { method: 'POST', mode, headers: { 'content-type': 'application/json' }, body: '{}' })))`);
+  expect(entries).toBeGreaterThan(0);
+  expect((await upstreamStatus(proxy, 'lib')).cache.entries).toBe(entries);
+  await page.setContent(`<iframe src="${origin}/"></iframe>`);
+  expect(page.frames()[1]?.url()).toMatch(/^chrome-error:/);
+});
+
+it("asks for an admin's token, keeps it for the tab, and says when the proxy is gone", async () => {
+  const own = await startHttpProxy({ mcpServers: { lib: (await library()).entry }, clients });
+  const { page, status } = await open('/', own);
+  const signIn = async (token: string) => {
+    await page.getByLabel('Admin token').fill(token);
+    await page.keyboard.press('Enter');
+  };
+  expect(status).toBe(401);
+  await signIn('wrong');
+  await textOf(page.getByRole('alert')).toContain('not valid');
+  await signIn(USER);
+  await textOf(page.getByRole('alert')).toContain('not an admin');
+  await signIn(ADMIN);
+  await region(page, 'Upstreams').waitFor();
+  await page.getByRole('button', { name: 'Sign out' }).click();
+  await signIn(ADMIN);
+  await page.reload();
+  await textOf(page.getByRole('banner')).toContain('1 upstream healthy');
+  expect(await page.evaluate('[localStorage.length, document.cookie]')).toEqual([0, '']);
+
+  await own.stop();
+  await textOf(page.getByRole('alert')).toContain('does not answer');
+});
