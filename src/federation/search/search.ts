@@ -31,19 +31,13 @@ export async function searchResources(roster: Roster, client: Client, query: str
   const scores = views.map(({ items }) => new Float32Array(items.length).fill(words.length === 0 ? 1 : 0));
   const indexes = words.length === 0 ? [] : await Promise.all(views.map(indexOf));
   for (const word of words) {
-    const strengths = indexes.map((index) => index.match(word));
-    const holders = strengths.reduce((sum, own, at) => sum + countVisible(own, views[at]?.hidden), 0);
+    const hits = indexes.map((index, at) => index.match(word, views[at]?.hidden));
+    const holders = hits.reduce((sum, { count }) => sum + count, 0);
     // The rarer a word, the more it says. What the caller may not see must not show through the order either.
     const rarity = 1 + 4 / Math.log2(2 + holders);
-    strengths.forEach((own, at) => addScaled(scores[at] as Float32Array, own, rarity));
+    hits.forEach(({ strengths, count }, at) => count > 0 && addScaled(scores[at] as Float32Array, strengths, rarity));
   }
   return best(views, scores, limit);
-}
-
-function countVisible(strengths: Uint8Array, hidden: Uint8Array | undefined): number {
-  let count = 0;
-  for (let at = 0; at < strengths.length; at++) if (strengths[at] !== 0 && !hidden?.[at]) count++;
-  return count;
 }
 
 function addScaled(scores: Float32Array, strengths: Uint8Array, factor: number): void {

@@ -14,6 +14,12 @@ const MAX_FIELD_LENGTH = 2000;
 // Short Latin words and numbers are inside nearly everything. Scripts without spaces are only ever found inside.
 const WORTH_FINDING_INSIDE = /^\D{3}|[^\p{ASCII}]/u;
 
+export interface Hits {
+  /** How well each item has the word, by position. 0 is not at all. */
+  strengths: Uint8Array;
+  count: number;
+}
+
 function fieldsOf({ exposed, value }: Item): string[] {
   const text = (field: Json | undefined): string => asString(field)?.slice(0, MAX_FIELD_LENGTH) ?? '';
   return [
@@ -66,24 +72,35 @@ export class WordIndex {
     return new WordIndex(items.length, ` ${words.join(' ')} `, offsets, firsts, postings);
   }
 
-  /** How well each item has `word`, by position. 0 is not at all. */
-  match(word: string): Uint8Array {
-    const { vocabulary, offsets, firsts, postings } = this;
-    const strengths = new Uint8Array(this.size);
+  /** The items that have `word`, but for the hidden ones. */
+  match(word: string, hidden: Uint8Array | undefined): Hits {
+    const { vocabulary, offsets } = this;
+    const hits: Hits = { strengths: new Uint8Array(this.size), count: 0 };
     const needle = WORTH_FINDING_INSIDE.test(word) ? word : ` ${word}`;
     let id = 0;
-    for (let hit = vocabulary.indexOf(needle); hit !== -1;) {
-      const start = hit + needle.length - word.length;
+    for (let found = vocabulary.indexOf(needle); found !== -1;) {
+      const start = found + needle.length - word.length;
       while ((offsets[id + 1] as number) <= start) id++;
       const end = (offsets[id + 1] as number) - 1;
       const fit = start !== offsets[id] ? FIT.inside : end - start === word.length ? FIT.whole : FIT.start;
-      for (let at = firsts[id] as number, last = firsts[id + 1] as number; at < last; at++) {
-        const posting = postings[at] as number;
-        const strength = fit * (FIELD_WORTH[posting & FIELD_MASK] as number);
-        if (strength > (strengths[posting >> FIELD_BITS] as number)) strengths[posting >> FIELD_BITS] = strength;
-      }
-      hit = vocabulary.indexOf(needle, end);
+      hits.count += this.#credit(id, fit, hits.strengths, hidden);
+      found = vocabulary.indexOf(needle, end);
     }
-    return strengths;
+    return hits;
+  }
+
+  /** Returns how many of the word's items had no strength before. */
+  #credit(id: number, fit: number, strengths: Uint8Array, hidden: Uint8Array | undefined): number {
+    const { firsts, postings } = this;
+    let added = 0;
+    for (let at = firsts[id] as number, last = firsts[id + 1] as number; at < last; at++) {
+      const posting = postings[at] as number;
+      const position = posting >> FIELD_BITS;
+      if (hidden?.[position]) continue;
+      const before = strengths[position] as number;
+      if (before === 0) added++;
+      strengths[position] = Math.max(before, fit * (FIELD_WORTH[posting & FIELD_MASK] as number));
+    }
+    return added;
   }
 }
