@@ -3,7 +3,7 @@ import type { UpstreamStatus } from '../admin/status.js';
 import { styled } from './output.js';
 import type { Column } from './table.js';
 
-const STDERR_LINES = 5;
+const STDERR_LINES = 12;
 
 export function isServing({ state }: UpstreamStatus): boolean {
   return state === 'up' || state === 'idle';
@@ -37,8 +37,7 @@ export function remedy(upstream: UpstreamStatus): string | undefined {
   if (isServing(upstream) || state === 'starting' || /\. [A-Z]/.test(lastError)) return undefined;
   if (state === 'needs-login') return `Run "mcp-federate login ${name}", or give it a token in "headers"`;
   if (lastError.includes('startupTimeout')) return 'If it is only slow to start, raise its "startupTimeout"';
-  if (transport === 'stdio')
-    return 'Run its command by hand. Beside basics like PATH, it gets only the variables in its "env"';
+  if (transport === 'stdio') return 'Run its command by hand. Variables that it needs must be in its "env"';
   return transport === 'unusable' ? undefined : 'Check its "url", and that the server is running';
 }
 
@@ -48,7 +47,8 @@ export function describeTroubles(upstreams: UpstreamStatus[]): string[] {
     .filter((upstream) => !isWell(upstream))
     .flatMap((upstream) => {
       const advice = remedy(upstream);
-      const output = isServing(upstream) ? [] : upstream.stderr.slice(-STDERR_LINES);
+      // A server that fails at start-up says the same on every attempt.
+      const output = isServing(upstream) ? [] : [...new Set(upstream.stderr.slice(-STDERR_LINES))];
       return [
         '',
         styled(isServing(upstream) ? 'yellow' : 'red', upstream.name),

@@ -85,7 +85,7 @@ proxyCommand('read <uri>', "write a resource's text or bytes to stdout", true)
     'after',
     examples(
       'read mcp://db/db://users/42/profile --config mcp.json',
-      'read mcp://files/file:///logo.png --url localhost:3000 -o logo.png',
+      'read mcp://files/file:///a.png --url localhost:3000 -o a.png',
     ),
   )
   .action(async (uri: string, options: ReadOptions) => (await import('./read.js')).read(uri, options));

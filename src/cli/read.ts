@@ -1,4 +1,5 @@
 import { writeFileSync } from 'node:fs';
+import { messageOf } from '../protocol/errors.js';
 import { asArray, asString, isObject, type JsonObject } from '../protocol/json.js';
 import { harmless, type OutputOptions, print, size } from './output.js';
 import { perform, type ProxyOptions, withProxy } from './proxies/proxy.js';
@@ -14,7 +15,7 @@ export function read(uri: string, options: ReadOptions): Promise<void> {
     if (options.json) return print(options, result, () => []);
     const parts = asArray(result.contents).filter(isObject);
     const bytes = Buffer.concat(parts.map((part, at) => bytesOf(part, at === parts.length - 1)));
-    if (options.output !== undefined && options.output !== '-') return writeFileSync(options.output, bytes);
+    if (options.output !== undefined && options.output !== '-') return save(options.output, bytes);
     if (!process.stdout.isTTY) return void process.stdout.write(bytes);
     const binary = parts.find(({ text }) => typeof text !== 'string');
     if (binary) {
@@ -23,6 +24,14 @@ export function read(uri: string, options: ReadOptions): Promise<void> {
     }
     process.stdout.write(endingInNewline(harmless(bytes.toString())));
   });
+}
+
+function save(file: string, bytes: Buffer): void {
+  try {
+    writeFileSync(file, bytes);
+  } catch (error) {
+    throw new Error(`${file} cannot be written (${messageOf(error)})`, { cause: error });
+  }
 }
 
 /** Exactly the resource's bytes, except that text which another part follows ends its line. */
