@@ -1,0 +1,71 @@
+import {
+  checkResourceAllowed,
+  discoverOAuthServerInfo,
+  extractWWWAuthenticateParams,
+  type FetchLike,
+  type OAuthClientInformationMixed,
+  OAuthError,
+  type OAuthTokens,
+} from '@modelcontextprotocol/client';
+import type { HttpEndpoint } from '../../config/types.js';
+import { excerpt, messageOf } from '../../protocol/errors.js';
+import type { Authority, Login, Tokens } from './store.js';
+
+const TIMEOUT_MS = 10_000;
+const LONGEST_MARGIN_MS = 60_000;
+
+/** The SDK takes a `TypeError` for "no answer". A server in trouble must count as that, whatever its body says. */
+export const fetchFn: FetchLike = async (url, init) => {
+  const { host } = new URL(url);
+  const response = await fetch(url, { ...init, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch((error: Error) => {
+    throw new TypeError(`could not reach ${host} (${messageOf(error.cause ?? error)})`);
+  });
+  if (response.status < 500 && response.status !== 429) return response;
+  await response.body?.cancel();
+  throw new TypeError(`${host} answered HTTP ${response.status}`);
+};
+
+/** Finds the upstream's authorization server. `challenge` is the `WWW-Authenticate` of its 401. */
+export async function discoverAuthority({ url, oauth }: HttpEndpoint, challenge = ''): Promise<Authority> {
+  const asked = extractWWWAuthenticateParams(new Response(null, { headers: { 'www-authenticate': challenge } }));
+  const found = await discoverOAuthServerInfo(url, { resourceMetadataUrl: asked.resourceMetadataUrl, fetchFn });
+  const { resource, scopes_supported: offered } = found.resourceMetadata ?? {};
+  // Otherwise one server could obtain a token meant for another.
+  if (resource !== undefined && !checkResourceAllowed({ requestedResource: url, configuredResource: resource })) {
+    throw new Error(`its OAuth metadata describes another server, ${excerpt(resource)}`);
+  }
+  return {
+    issuer: found.authorizationServerMetadata?.issuer ?? found.authorizationServerUrl,
+    metadata: found.authorizationServerMetadata,
+    resource,
+    scope: (oauth?.scopes?.join(' ') ?? asked.scope ?? offered?.join(' ')) || undefined,
+  };
+}
+
+/** The upstream names its issuer, so a configured secret stays with the first one that it named. */
+export function requireSameIssuer({ oauth }: HttpEndpoint, before: Login | undefined, { issuer }: Authority): void {
+  if (oauth?.clientSecret === undefined || !before || before.issuer === issuer) return;
+  throw new Error(
+    `it now names the issuer ${excerpt(issuer)}, and the client secret belongs to ${before.issuer}. ` +
+      'If the change is expected, log out of it first',
+  );
+}
+
+export function clientOf(
+  { oauth }: HttpEndpoint,
+  { registration }: Pick<Login, 'registration'>,
+): OAuthClientInformationMixed {
+  return registration ?? { client_id: oauth?.clientId ?? '', client_secret: oauth?.clientSecret };
+}
+
+export function toTokens({ access_token: access, refresh_token: refresh, expires_in: seconds }: OAuthTokens): Tokens {
+  if (!seconds) return { access, refresh };
+  const lifetime = seconds * 1000;
+  const expiresAt = Date.now() + lifetime;
+  return { access, refresh, expiresAt, renewAt: expiresAt - Math.min(LONGEST_MARGIN_MS, lifetime / 10) };
+}
+
+export function reasonOf(error: unknown): string {
+  const coded = error instanceof OAuthError && error.code !== error.message;
+  return excerpt(coded ? `${error.code}: ${error.message}` : messageOf(error), 300);
+}

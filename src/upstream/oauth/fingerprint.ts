@@ -1,0 +1,29 @@
+import type { Endpoint, HttpEndpoint } from '../../config/types.js';
+import { type Login, LoginFile } from './store.js';
+
+/** An `Authorization` header, configured for the server or for a client, wins over OAuth. */
+export function mayUseOAuth(endpoint: Endpoint): endpoint is HttpEndpoint {
+  return 'url' in endpoint && endpoint.headers.authorization === undefined;
+}
+
+export function fingerprintOf(login: Login | undefined): string {
+  return login?.tokens ? login.id : '';
+}
+
+/** Tells logins apart, and is no secret: empty without one, and constant across refreshes. It reads one small file. */
+export function loginFingerprint(endpoint: Endpoint): string {
+  return readFingerprint(endpoint) ?? '';
+}
+
+export function loginChanged(endpoint: Endpoint, fingerprint: string): boolean {
+  return (readFingerprint(endpoint) ?? fingerprint) !== fingerprint;
+}
+
+function readFingerprint(endpoint: Endpoint): string | undefined {
+  try {
+    return mayUseOAuth(endpoint) ? fingerprintOf(new LoginFile(endpoint).read()) : '';
+  } catch {
+    // Connecting reports a file that cannot be read.
+    return undefined;
+  }
+}

@@ -1,0 +1,95 @@
+import { hash, randomUUID } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import type { AuthorizationServerMetadata, OAuthClientInformationMixed } from '@modelcontextprotocol/client';
+import type { HttpEndpoint } from '../../config/types.js';
+import { ignore } from '../../protocol/waiting.js';
+
+const VERSION = 1;
+// A crashed holder's lock goes stale after 10 s, and a live holder gives up on its requests well within a minute.
+const LOCK_RETRIES = { retries: 600, factor: 1, minTimeout: 50, maxTimeout: 100, randomize: true };
+
+/** The authorization server of one upstream, and what to ask it for. */
+export interface Authority {
+  issuer: string;
+  metadata?: AuthorizationServerMetadata;
+  resource?: string;
+  scope?: string;
+}
+
+export interface Tokens {
+  access: string;
+  refresh?: string;
+  /** Both unset if the issuer did not say how long the token lasts. */
+  renewAt?: number;
+  expiresAt?: number;
+}
+
+/** Tokens are kept with the issuer that they came from, and are never shown to another. */
+export interface Login extends Authority {
+  /** Random for each browser login, and empty for client credentials, which the config identifies. */
+  id: string;
+  /** Set if the proxy registered itself. A configured client's secret stays in the config. */
+  registration?: OAuthClientInformationMixed;
+  /** Unset once the issuer has disowned them. */
+  tokens?: Tokens;
+}
+
+/** The file that holds one upstream's login, shared by every process of the user. */
+export class LoginFile {
+  readonly path: string;
+
+  constructor({ url, oauth }: HttpEndpoint) {
+    // Not under XDG_STATE_HOME: a terminal may have that set, and clients launch the proxy without it.
+    const home = process.env.MCP_FEDERATE_HOME || join(homedir(), '.mcp-federate');
+    const key = [url, oauth?.grant ?? 'authorization_code', oauth?.clientId, oauth?.scopes?.toSorted()];
+    this.path = join(home, 'oauth', `${hash('sha256', JSON.stringify(key)).slice(0, 32)}.json`);
+  }
+
+  read(): Login | undefined {
+    if (!existsSync(this.path)) return undefined;
+    const stored = parse(readFileSync(this.path, 'utf8'));
+    if (stored?.version === VERSION && stored.login) return stored.login;
+    throw new Error(`its stored login ${this.path} is damaged or from a newer version. Delete it, and log in again`);
+  }
+
+  /** A reader sees the old login or the new, also after a crash. Call it under the lock. */
+  async write(login: Login): Promise<void> {
+    const draft = `${this.path}.${randomUUID()}`;
+    try {
+      await writeFile(draft, JSON.stringify({ version: VERSION, login }), { mode: 0o600, flush: true });
+      await rename(draft, this.path);
+    } finally {
+      await rm(draft, { force: true });
+    }
+  }
+
+  remove(): Promise<void> {
+    return rm(this.path, { force: true });
+  }
+
+  async locked<T>(work: () => Promise<T>): Promise<T> {
+    await mkdir(dirname(this.path), { recursive: true, mode: 0o700 }).catch((error: Error) => {
+      throw new Error(`${error.message}. Set MCP_FEDERATE_HOME to a folder where tokens can be stored`);
+    });
+    const { lock } = await import('proper-lockfile');
+    // A lock lost while the machine slept is no reason to drop tokens that have already been issued.
+    const release = await lock(this.path, { realpath: false, retries: LOCK_RETRIES, onCompromised: ignore });
+    try {
+      return await work();
+    } finally {
+      await release().catch(ignore);
+    }
+  }
+}
+
+function parse(text: string): { version?: unknown; login?: Login } | null {
+  try {
+    return JSON.parse(text) as object | null;
+  } catch {
+    // The parser's message quotes the text, which holds tokens.
+    return null;
+  }
+}
