@@ -9,12 +9,15 @@ import { Dispatcher } from './federation/dispatcher.js';
 import { ignore, within } from './protocol/waiting.js';
 import type { Log } from './telemetry/log.js';
 
+const LOGIN_CHECK_MS = 500;
+
 /** Puts the stages together, and owns their life: start, reload, shutdown. */
 export class Host {
   readonly dispatcher: Dispatcher;
   readonly #modern: ModernEndpoint;
   readonly #servers = new Set<HttpServer>();
   readonly #transports = new Set<ServerTransport>();
+  readonly #loginCheck = setInterval(() => this.#followLogins(), LOGIN_CHECK_MS).unref();
   #closing: Promise<void> | undefined;
   #hurry: () => void = ignore;
 
@@ -52,8 +55,8 @@ export class Host {
     if (this.#closing) return;
     for (const server of this.#servers) server.vet(config);
     this.#adopt(config);
-    for (const server of this.#servers) server.reconfigure(config);
     this.dispatcher.reconfigure(config);
+    for (const server of this.#servers) server.reconfigure(config);
   }
 
   /** Lets the requests under way finish, then ends every upstream. A second call stops waiting for the requests. */
@@ -63,6 +66,7 @@ export class Host {
   }
 
   async #shutDown(): Promise<void> {
+    clearInterval(this.#loginCheck);
     const hurried = new Promise<void>((resolve) => (this.#hurry = resolve));
     for (const server of this.#servers) server.stopAccepting();
     this.#modern.close();
@@ -70,6 +74,12 @@ export class Host {
     // Upstreams first, so that the requests which outlasted the drain are still answered, with an error.
     await this.dispatcher.close();
     await Promise.all([...this.#servers, ...this.#transports].map((edge) => edge.close()));
+  }
+
+  /** `login` and `logout` run in another process. */
+  #followLogins(): void {
+    const { dispatcher } = this;
+    if (dispatcher.roster.members.some((member) => member.outlived)) dispatcher.reconfigure(dispatcher.config);
   }
 
   #adopt({ secrets, warnings }: Config): void {

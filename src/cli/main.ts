@@ -8,6 +8,7 @@ import { printable } from '../telemetry/stderr-sink.js';
 import type { ListWord } from './list.js';
 import type { ProxyOptions } from './proxies/proxy.js';
 import type { ReadOptions } from './read.js';
+import type { LoginOptions } from './login.js';
 import type { ServeOptions } from './serve.js';
 import type { AdminOptions } from './status.js';
 import { UsageError } from './usage-error.js';
@@ -123,6 +124,19 @@ program
   .action(async (files: string[], options: { output?: string; json?: boolean }) =>
     (await import('./import.js')).importCommand(files, options),
   );
+
+program
+  .command('login <server>')
+  .description('log in to a server that uses OAuth')
+  .requiredOption('-c, --config <file>', 'the config that names the server')
+  .option('--no-browser', 'only print the address of the login page')
+  .action(async (name: string, options: LoginOptions) => (await import('./login.js')).loginCommand(name, options));
+
+program
+  .command('logout <server>')
+  .description("delete and revoke a server's OAuth tokens")
+  .requiredOption('-c, --config <file>', 'the config that names the server')
+  .action(async (name: string, options: LoginOptions) => (await import('./login.js')).logoutCommand(name, options));
 
 try {
   await program.parseAsync();

@@ -50,6 +50,7 @@ export class Branch {
     this.startupDeadline = Date.now() + limits.startupWait;
     this.upstream = new Upstream({
       server: member.serverFor(tenancy.caller),
+      configFile: member.commons.configFile,
       limits,
       log,
       lanes,

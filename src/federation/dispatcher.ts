@@ -41,6 +41,7 @@ export class Dispatcher {
   ) {
     const audience = (): Audience => this.audience;
     this.#commons = {
+      configFile: config.file,
       limits: { ...config.limits },
       log,
       identity: newIdentity(),

@@ -11,12 +11,14 @@ import type { Era, Identity } from '../protocol/vocabulary.js';
 import type { Log } from '../telemetry/log.js';
 import { UpstreamFailure } from '../upstream/failure.js';
 import { Lanes } from '../upstream/lanes.js';
+import { loginChanged, loginFingerprint } from '../upstream/oauth/fingerprint.js';
 import { Access } from './access.js';
 import { Branch, type BranchEvents } from './branch.js';
 import type { Namespace } from './names.js';
 
 /** What all members of one federation share. */
 export interface Commons {
+  configFile: string | undefined;
   limits: Limits;
   log: Log;
   identity: Identity;
@@ -42,6 +44,8 @@ export class Member {
   /** The operator's connection. It opens at start-up, finds out the era, and speaks for the member in `status`. */
   readonly primary: Branch;
   era: Era | undefined;
+  /** The OAuth login that its connections and entries belong to. */
+  readonly login: string;
   readonly #credentials = new WeakMap<Caller, string>();
   readonly #closing = new Set<Promise<void>>();
   readonly #idleCheck: NodeJS.Timeout;
@@ -55,6 +59,7 @@ export class Member {
     readonly vacated: Promise<unknown>,
   ) {
     const { limits, store, redis } = commons;
+    this.login = loginFingerprint(server.endpoint);
     this.access = new Access(server, names);
     this.lanes = new Lanes(server, limits);
     this.readOnlyTool = anyGlob(server.readOnlyTools);
@@ -63,6 +68,11 @@ export class Member {
     this.branches.set('', this.primary);
     const shortest = Math.min(server.idleTimeout ?? Infinity, limits.connectionIdle);
     this.#idleCheck = setInterval(() => this.#stopIdle(), Math.min(IDLE_CHECK_MS, shortest / 4)).unref();
+  }
+
+  /** After a login or logout it stands for somebody else, and must be replaced. */
+  get outlived(): boolean {
+    return loginChanged(this.server.endpoint, this.login);
   }
 
   /** The connection that serves `client`, opened on first use. */

@@ -31,7 +31,9 @@ export class Roster {
   apply({ servers, toolNameLength }: Pick<Config, 'servers' | 'toolNameLength'>): { left: Member[]; came: Member[] } {
     const before = this.members;
     const unchanged = servers.map((server) =>
-      before.find((old) => isDeepStrictEqual(old.server, server) && old.names.toolNameLength === toolNameLength),
+      before.find(
+        (old) => isDeepStrictEqual(old.server, server) && old.names.toolNameLength === toolNameLength && !old.outlived,
+      ),
     );
     const left = before.filter((member) => !unchanged.includes(member));
     for (const member of left) {

@@ -7,9 +7,12 @@ export interface LogRecord extends Fields {
   message: string;
 }
 
+const ROTATING_KEPT = 12;
+
 /** Filters by level and blanks out secrets. Where the records go is the sink's business. */
 export class Log {
   #secrets: string[] = [];
+  readonly #rotating = new Map<string, string[]>();
 
   constructor(
     private readonly sink: (record: LogRecord) => void,
@@ -20,17 +23,20 @@ export class Log {
   conceal(secrets: readonly string[]): void {
     // An upstream's output is logged by the line, so each line of a key is a secret too.
     const lines = secrets.flatMap((secret) => secret.split(/\r?\n/)).filter((line) => line.length > 7);
-    const escaped = secrets.flatMap((secret) => [
-      JSON.stringify(secret).slice(1, -1),
-      encodeURIComponent(Buffer.from(secret).toString()),
-    ]);
-    this.#secrets = [...new Set([...this.#secrets, ...secrets, ...lines, ...escaped])]
+    this.#secrets = [...new Set([...this.#secrets, ...secrets.flatMap(spellings), ...lines])]
       .filter(Boolean)
       .sort((a, b) => b.length - a.length);
   }
 
+  /** For secrets that `source` keeps replacing: only its latest few are remembered. */
+  concealRotating(source: string, secrets: readonly string[]): void {
+    const kept = new Set([...secrets.flatMap(spellings), ...(this.#rotating.get(source) ?? [])].filter(Boolean));
+    this.#rotating.set(source, [...kept].slice(0, ROTATING_KEPT));
+  }
+
   redact(text: string): string {
-    return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
+    for (const secrets of this.#rotating.values()) text = blank(text, secrets);
+    return blank(text, this.#secrets);
   }
 
   debug(message: string, fields?: Fields): void {
@@ -58,4 +64,12 @@ export class Log {
     }
     this.sink(record);
   }
+}
+
+function spellings(secret: string): string[] {
+  return [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(Buffer.from(secret).toString())];
+}
+
+function blank(text: string, secrets: readonly string[]): string {
+  return secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
 }

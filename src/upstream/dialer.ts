@@ -1,4 +1,6 @@
 import type { Endpoint, HttpEndpoint } from '../config/types.js';
+import type { LoginSetting } from './oauth/credentials.js';
+import { mayUseOAuth } from './oauth/fingerprint.js';
 import { InProcessTransport } from './transports/in-process.js';
 import { StdioTransport } from './transports/stdio.js';
 import type { Transport, TransportHost } from './transports/transport.js';
@@ -6,7 +8,7 @@ import type { Transport, TransportHost } from './transports/transport.js';
 export type OpenTransport = (host: TransportHost) => Transport;
 
 /** Picks the transport for an endpoint. The HTTP stack is loaded only when a config has a URL. */
-export async function transportFor(endpoint: Endpoint, sse: boolean): Promise<OpenTransport> {
+export async function transportFor(endpoint: Endpoint, sse: boolean, login: LoginSetting): Promise<OpenTransport> {
   switch (endpoint.type) {
     case 'unusable':
       throw new Error(endpoint.reason);
@@ -15,14 +17,16 @@ export async function transportFor(endpoint: Endpoint, sse: boolean): Promise<Op
     case 'in-process':
       return (host) => new InProcessTransport(endpoint, host);
     default:
-      return httpTransportFor(endpoint, sse || endpoint.type === 'sse');
+      return httpTransportFor(endpoint, sse || endpoint.type === 'sse', login);
   }
 }
 
-async function httpTransportFor(endpoint: HttpEndpoint, sse: boolean): Promise<OpenTransport> {
+async function httpTransportFor(endpoint: HttpEndpoint, sse: boolean, login: LoginSetting): Promise<OpenTransport> {
   const { HttpClient } = await import('./transports/http-client.js');
+  const { OAuthCredentials } = await import('./oauth/credentials.js');
+  const credentials = mayUseOAuth(endpoint) ? new OAuthCredentials(endpoint, login) : undefined;
   const HttpTransport = sse
     ? (await import('./transports/http-sse.js')).HttpSseTransport
     : (await import('./transports/streamable-http.js')).StreamableHttpTransport;
-  return (host) => new HttpTransport(new URL(endpoint.url), new HttpClient(endpoint.headers, undefined, host), host);
+  return (host) => new HttpTransport(new URL(endpoint.url), new HttpClient(endpoint.headers, credentials, host), host);
 }

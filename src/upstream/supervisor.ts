@@ -14,6 +14,7 @@ export type State = 'idle' | 'starting' | 'up' | 'down' | 'closed';
 
 export interface Supervision extends PeerSetting, Pick<Handshake, 'identity' | 'owner'> {
   server: ServerConfig;
+  configFile?: string;
   /** Resolves once the server that this one replaces has ended. */
   vacated: Promise<unknown>;
   /** Runs on each new connection before it takes requests. */
@@ -135,7 +136,7 @@ export class Supervisor {
 
   /** Each process gets the whole `startupTimeout`, and starts only when the last is gone: that may hold a port or a lock. */
   async #dial(attempt: Deadline, sse: boolean): Promise<Peer> {
-    const open = await transportFor(this.setting.server.endpoint, sse);
+    const open = await transportFor(this.setting.server.endpoint, sse, this.setting);
     if (!attempt.reason) await attempt.pauseFor(this.#closeDialled());
     if (attempt.reason) throw attempt.reason;
     const peer = new Peer(this.setting, open);

@@ -26,6 +26,8 @@ export interface UpstreamEvents extends Unprompted {
 
 export interface UpstreamSetting {
   server: ServerConfig;
+  /** For remedies that name a command. */
+  configFile?: string;
   limits: Limits;
   log: Log;
   lanes: Lanes;

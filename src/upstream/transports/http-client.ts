@@ -11,6 +11,8 @@ export interface Credentials {
   authorization(): string | undefined | Promise<string | undefined>;
   /** The upstream answered 401 to `used`. Resolves once another try is worthwhile, or rejects with what to do. */
   renew(used: string | undefined, challenge: string | undefined): Promise<void>;
+  /** What to do about a 403, or a 401 after renewal, if the credentials are the cause. */
+  refusal(status: number, challenge: string | undefined): Error | undefined;
 }
 
 export interface HttpRequest {
@@ -108,14 +110,19 @@ export class Exchange implements Dispatcher.DispatchHandler {
   onResponseStart(_: Dispatcher.DispatchController, status: number, headers: IncomingHttpHeaders): void {
     if (status < 200) return;
     const { credentials } = this.client;
+    const challenge = headers['www-authenticate']?.toString();
     const target = (status === 307 || status === 308) && URL.parse(headers.location ?? '', this.#url.href);
     // Only within the origin: the headers hold secrets.
     if (target && target.origin === this.#url.origin && this.#redirects++ < MAX_REDIRECTS) {
       this.#retry = () => void (this.#url = target);
     } else if (status === 401 && credentials && !this.#renewed) {
       this.#renewed = true;
-      this.#retry = () => credentials.renew(this.#authorization, headers['www-authenticate']?.toString());
-    } else this.#reader = this.handler.start(status, headers);
+      this.#retry = () => credentials.renew(this.#authorization, challenge);
+    } else {
+      const refusal = (status === 401 || status === 403) && credentials?.refusal(status, challenge);
+      if (refusal) this.#retry = () => Promise.reject(refusal);
+      else this.#reader = this.handler.start(status, headers);
+    }
   }
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {

@@ -2,7 +2,7 @@ import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { expect } from 'vitest';
+import { vi } from 'vitest';
 import {
   type HttpProxy,
   modernHeaders,
@@ -30,7 +30,7 @@ export async function reload(proxy: HttpProxy, config: object) {
   const reloads = () => proxy.stderr().split(/config was (?:not )?reloaded/).length;
   const before = reloads();
   writeConfig(config, proxy.configPath);
-  await expect.poll(reloads).toBeGreaterThan(before);
+  await vi.waitUntil(() => reloads() > before, 20_000);
 }
 
 /** Publishes one key, and signs whatever it is asked to. */

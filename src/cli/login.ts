@@ -1,0 +1,68 @@
+import { spawn } from 'node:child_process';
+import { ConfigError } from '../config/errors.js';
+import { loadConfig } from '../config/load.js';
+import type { HttpEndpoint } from '../config/types.js';
+import { suggest } from '../config/validate.js';
+import { ignore } from '../protocol/waiting.js';
+import { Log } from '../telemetry/log.js';
+import { printable } from '../telemetry/stderr-sink.js';
+import { reasonOf } from '../upstream/oauth/authority.js';
+import { mayUseOAuth } from '../upstream/oauth/fingerprint.js';
+import { logIn, logOut, revoke } from '../upstream/oauth/login.js';
+
+export interface LoginOptions {
+  config: string;
+  browser?: boolean;
+}
+
+const OPENERS: Partial<Record<NodeJS.Platform, string[]>> = {
+  darwin: ['open'],
+  // Not `start`: that is a shell's command, and a URL is full of `&`.
+  win32: ['rundll32', 'url.dll,FileProtocolHandler'],
+};
+
+export async function loginCommand(name: string, options: LoginOptions): Promise<void> {
+  const { endpoint, explain } = findServer(name, options);
+  if (!mayUseOAuth(endpoint)) {
+    throw new ConfigError(`${name} has an Authorization header, which would win over a login. Remove it first`);
+  }
+  const { issuer } = await logIn(endpoint, (url) => {
+    console.error(`To log in to ${printable(name)}, open this page:\n${url.href}`);
+    if (options.browser) openBrowser(url);
+  }).catch((error: unknown) => Promise.reject(new Error(`${name}: ${explain(error)}`)));
+  console.log(printable(`Logged in to ${name} through ${issuer}.`));
+}
+
+export async function logoutCommand(name: string, options: LoginOptions): Promise<void> {
+  const { endpoint, explain } = findServer(name, options);
+  const login = await logOut(endpoint);
+  console.log(printable(login?.tokens ? `Logged out of ${name}.` : `There was no login to ${name}.`));
+  if (!login) return;
+  await revoke(endpoint, login).catch((error: unknown) =>
+    console.error(printable(`The tokens are deleted here, but ${login.issuer} did not revoke them: ${explain(error)}`)),
+  );
+}
+
+function findServer(
+  name: string,
+  options: LoginOptions,
+): { endpoint: HttpEndpoint; explain: (error: unknown) => string } {
+  const { servers, secrets } = loadConfig(options.config);
+  const endpoint = servers.find((server) => server.name === name)?.endpoint;
+  const names = servers.map((server) => server.name);
+  if (!endpoint) throw new ConfigError(`There is no enabled server "${name}". ${suggest(name, names)}`);
+  if (endpoint.type === 'unusable') throw new ConfigError(`${name}: ${endpoint.reason}`);
+  if (!('url' in endpoint)) throw new ConfigError(`${name} has no "url", so there is nothing to log in to`);
+  const log = new Log(ignore);
+  log.conceal(secrets);
+  return { endpoint, explain: (error) => log.redact(reasonOf(error)) };
+}
+
+/** The address has been printed, so a machine without a browser needs no error. */
+function openBrowser(url: URL): void {
+  const { BROWSER } = process.env;
+  const [command = 'xdg-open', ...args] = BROWSER ? [BROWSER] : (OPENERS[process.platform] ?? []);
+  spawn(command, [...args, url.href], { stdio: 'ignore', detached: true })
+    .on('error', ignore)
+    .unref();
+}
