@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Config, ServerConfig } from '../config/types.js';
 import type { Caller, Client } from '../protocol/call.js';
+import { UpstreamFailure } from '../upstream/failure.js';
 import type { Branch } from './branch.js';
 import { type Commons, Member } from './member.js';
 import { Namespace } from './names.js';
@@ -23,8 +24,17 @@ export class Roster {
     return this.members.filter(({ access }) => access.visibleTo(caller));
   }
 
+  /** A member with no connection to spare is left out, like one that is down. */
   branchesFor(client: Client): Branch[] {
-    return this.visibleTo(client.caller).map((member) => member.branchFor(client));
+    return this.visibleTo(client.caller).flatMap((member) => {
+      try {
+        return member.branchFor(client);
+      } catch (error) {
+        if (!(error instanceof UpstreamFailure)) throw error;
+        this.commons.log.warn(error.message);
+        return [];
+      }
+    });
   }
 
   /** Starts what is new, stops what is gone, and leaves alone what is unchanged. Returns who left and who came. */

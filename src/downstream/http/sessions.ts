@@ -13,6 +13,8 @@ interface Slot {
 /** The legacy HTTP sessions, longest idle first. Clients rarely say goodbye, so the table must. */
 export class Sessions {
   readonly #slots = new Map<string, Slot>();
+  /** How many sessions each caller has, by partition. */
+  readonly #held = new Map<string, number>();
   readonly #sweeper: NodeJS.Timeout;
 
   constructor(private readonly limits: Limits) {
@@ -26,6 +28,7 @@ export class Sessions {
   add(session: Session): void {
     while (this.#slots.size >= this.limits.sessions) this.#makeRoom();
     this.#slots.set(session.id, { session, lastSeen: Date.now() });
+    this.#count(session, 1);
   }
 
   /** Another caller's session does not exist for this one. */
@@ -38,7 +41,7 @@ export class Sessions {
   }
 
   readonly end = (session: Session): void => {
-    this.#slots.delete(session.id);
+    if (this.#slots.delete(session.id)) this.#count(session, -1);
     session.close();
     (session.outbox.outlet as HttpReply | undefined)?.finish(undefined);
   };
@@ -58,9 +61,18 @@ export class Sessions {
     this.#slots.set(slot.session.id, slot);
   }
 
+  #count({ client: { caller } }: Session, change: number): void {
+    const held = (this.#held.get(caller.partition) ?? 0) + change;
+    if (held > 0) this.#held.set(caller.partition, held);
+    else this.#held.delete(caller.partition);
+  }
+
+  /** At the cost of a caller that has the most, so that one cannot push out the others. */
   #makeRoom(): void {
+    const most = [...this.#held.values()].reduce((a, b) => Math.max(a, b));
     let oldest: Session | undefined;
     for (const { session } of this.#slots.values()) {
+      if (this.#held.get(session.client.caller.partition) !== most) continue;
       if (!attended(session)) return this.end(session);
       oldest ??= session;
     }
