@@ -16,10 +16,12 @@ import { complete } from './completion.js';
 import { greet } from './greeting.js';
 import { listNamed, listResources } from './listing.js';
 import type { Commons } from './member.js';
+import { keepingOwnership, type Ownership } from './ownership.js';
 import { getPrompt } from './prompts.js';
 import { builtInTools, callBuiltInOr } from './resource-tools/built-in.js';
 import { readResource } from './resources.js';
 import { Roster } from './roster.js';
+import { Seal } from './seal.js';
 import { TaskIds } from './task-ids.js';
 import { Tasks } from './tasks.js';
 import { callTool } from './tools.js';
@@ -56,12 +58,11 @@ export class Dispatcher {
     this.roster = new Roster(this.#commons);
     // With one caller there is nobody to keep an id from, and a fixed key lets ids outlive a restart.
     const ownSecret = randomUUID();
-    this.tasks = new Tasks(
-      this.roster,
-      new TaskIds(() => this.config.stateSecret ?? (this.config.auth ? ownSecret : '')),
-    );
+    const seal = new Seal(() => this.config.stateSecret ?? (this.config.auth ? ownSecret : ''));
+    const taskIds = new TaskIds(seal);
+    this.tasks = new Tasks(this.roster, taskIds);
     this.audience = new Audience(this.roster, this.tasks);
-    this.#handlers = this.#methods();
+    this.#handlers = this.#methods({ seal, taskIds, needed: () => this.#commons.authenticated });
   }
 
   /** The limits in force. The object stays the same across reloads. */
@@ -149,7 +150,7 @@ export class Dispatcher {
     this.log.info('audit', { caller, method, target, upstream, outcome });
   }
 
-  #methods(): Record<Era, Map<string, Handler>> {
+  #methods(ownership: Ownership): Record<Era, Map<string, Handler>> {
     const { roster, tasks, audience } = this;
     const forwardTask: Handler = (call) => tasks.forward(call);
     const greeting: Handler = ({ client }) => greet(roster, client);
@@ -179,9 +180,13 @@ export class Dispatcher {
       },
     };
     const modern = { 'server/discover': greeting, 'tasks/update': forwardTask };
-    return {
-      legacy: new Map(Object.entries({ ...shared, ...legacy })),
-      modern: new Map(Object.entries({ ...shared, ...modern })),
-    };
+    const table = (own: Record<string, Handler>): Map<string, Handler> =>
+      new Map(
+        Object.entries({ ...shared, ...own }).map(([method, handler]) => [
+          method,
+          keepingOwnership(handler, ownership),
+        ]),
+      );
+    return { legacy: table(legacy), modern: table(modern) };
   }
 }

@@ -1,23 +1,22 @@
-import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { Caller } from '../protocol/call.js';
 import { asObject, asString, type JsonObject } from '../protocol/json.js';
 import { relatedTask } from '../upstream/attribution.js';
+import type { Seal } from './seal.js';
 
-const TAG_LENGTH = 22;
 const EXPOSED = /^task\.([\w-]*)\.([\w-]{22})\.(.*)$/s;
 
 /** A task id that names its upstream and is good for one caller only, so that no replica needs a table to route it. */
 export class TaskIds {
-  constructor(private readonly secret: () => string) {}
+  constructor(private readonly seal: Seal) {}
 
   expose(prefix: string, own: string, caller: Caller): string {
-    return `task.${prefix}.${this.#tag(prefix, own, caller)}.${own}`;
+    return `task.${prefix}.${this.seal.tag([caller.partition, prefix, own])}.${own}`;
   }
 
   open(exposed: string, caller: Caller): { prefix: string; own: string } | undefined {
     const [, prefix, tag, own] = EXPOSED.exec(exposed) ?? [];
     if (prefix === undefined || tag === undefined || own === undefined) return undefined;
-    return timingSafeEqual(Buffer.from(tag), Buffer.from(this.#tag(prefix, own, caller))) ? { prefix, own } : undefined;
+    return this.seal.matches(tag, [caller.partition, prefix, own]) ? { prefix, own } : undefined;
   }
 
   /** Rewrites, in place, the ids in a result or in the params of an upstream's message. */
@@ -27,10 +26,5 @@ export class TaskIds {
       if (holder && own !== undefined) holder.taskId = this.expose(prefix, own, caller);
     }
     return message;
-  }
-
-  #tag(prefix: string, own: string, { partition }: Caller): string {
-    const signed = JSON.stringify([partition, prefix, own]);
-    return createHmac('sha256', this.secret()).update(signed).digest('base64url').slice(0, TAG_LENGTH);
   }
 }
