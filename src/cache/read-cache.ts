@@ -18,6 +18,8 @@ import { Writes } from './writes.js';
 
 export interface ReadCacheSetting {
   server: ServerConfig;
+  /** Names the OAuth login whose answers these are. */
+  login: string;
   store: MemoryStore<Entry>;
   redis: RedisLink | undefined;
   qualify: (uri: string) => string;
@@ -37,11 +39,12 @@ export class ReadCache {
   readonly #replication: Replication | undefined;
   readonly #now: () => number;
 
-  constructor({ server, store, redis, qualify, maxWatched }: ReadCacheSetting, now: () => number = Date.now) {
+  constructor({ server, login, store, redis, qualify, maxWatched }: ReadCacheSetting, now: () => number = Date.now) {
     const shelf = (this.shelf = new Shelf(store, qualify, maxWatched));
     const apply = (invalidation: Invalidation): number =>
       invalidation.cause === 'gap' ? this.#endUnheard(() => true, true) : shelf.invalidate(invalidation);
-    const replication = redis && new Replication(redis, server, { qualify, apply, lease: () => this.writes.lease });
+    const replication =
+      redis && new Replication(redis, server, login, { qualify, apply, lease: () => this.writes.lease });
     const forecast = (this.#forecast = new Forecast(now));
     this.#now = now;
     this.#replication = replication;

@@ -27,6 +27,11 @@ export class Writes {
     return !keepOnWrite && (this.#running > 0 || this.now() < this.#uncertainUntil || this.journal?.writing === true);
   }
 
+  /** A call that a reload cut off may still land, on the upstream that is now ours. */
+  succeed(former: Writes): void {
+    this.#uncertainUntil = Math.max(this.#uncertainUntil, this.now() + former.lease);
+  }
+
   begin(): Promise<void> | undefined {
     const { journal } = this;
     this.#running++;

@@ -46,6 +46,8 @@ export class Member {
   era: Era | undefined;
   /** The OAuth login that its connections and entries belong to. */
   readonly login: string;
+  /** Its connections wait for this. */
+  readonly vacated: Promise<unknown>;
   readonly #credentials = new WeakMap<Caller, string>();
   readonly #closing = new Set<Promise<void>>();
   readonly #idleCheck: NodeJS.Timeout;
@@ -55,15 +57,23 @@ export class Member {
     readonly server: ServerConfig,
     readonly names: Namespace,
     readonly commons: Commons,
-    /** Resolves once the member that this one replaces has ended. */
-    readonly vacated: Promise<unknown>,
+    /** The members that this one replaces, each once it has ended. */
+    former: Promise<Member>[],
   ) {
     const { limits, store, redis } = commons;
     this.login = loginFingerprint(server.endpoint);
     this.access = new Access(server, names);
     this.lanes = new Lanes(server, limits);
     this.readOnlyTool = anyGlob(server.readOnlyTools);
-    this.cache = new ReadCache({ server, store, redis, qualify: names.qualifyUri, maxWatched: limits.subscriptions });
+    this.cache = new ReadCache({
+      server,
+      login: this.login,
+      store,
+      redis,
+      qualify: names.qualifyUri,
+      maxWatched: limits.subscriptions,
+    });
+    this.vacated = Promise.all(former.map(async (old) => this.cache.writes.succeed((await old).cache.writes)));
     this.primary = new Branch(this, { key: '', caller: OPERATOR, owner: commons.soleClient });
     this.branches.set('', this.primary);
     const shortest = Math.min(server.idleTimeout ?? Infinity, limits.connectionIdle);

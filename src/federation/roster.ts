@@ -63,9 +63,11 @@ export class Roster {
 
   /** A server waits for its former self, which may hold a port or a lock, or be writing what the new one would cache. */
   #admit(server: ServerConfig, toolNameLength: number): Member {
-    const former = [...this.#leaving].flatMap(([{ server: old }, gone]) =>
-      old.name === server.name || isDeepStrictEqual(old.endpoint, server.endpoint) ? [gone] : [],
+    const former = [...this.#leaving].flatMap(([old, gone]) =>
+      old.server.name === server.name || isDeepStrictEqual(old.server.endpoint, server.endpoint)
+        ? [gone.then(() => old)]
+        : [],
     );
-    return new Member(server, new Namespace(server.prefix, toolNameLength), this.commons, Promise.allSettled(former));
+    return new Member(server, new Namespace(server.prefix, toolNameLength), this.commons, former);
   }
 }

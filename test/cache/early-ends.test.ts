@@ -76,6 +76,17 @@ describe('the operator', () => {
     expect([await read('a://x'), await read('b://x')]).toEqual(['4 miss', '3 hit']);
   });
 
+  it('cannot shake off a write by reconfiguring its server', async () => {
+    const config = { limits: { drain: '0s' } };
+    const handlers = { 'tools/call': () => new Promise(() => {}) };
+    const { read, proxy, upstream, client } = await counting({ transport: 'http', server: HOUR, config, handlers });
+    const call = client.call('s__save');
+    await expect.poll(() => upstream.requests('tools/call')).toHaveLength(1);
+    writeConfig({ mcpServers: { s: { ...upstream.entry, cache: { ttl: '2h' } } }, ...config }, proxy.configPath);
+    await expect(call).rejects.toThrow();
+    expect([await read('a://x'), await read('a://x')]).toEqual(['1 bypass', '2 bypass']);
+  });
+
   it('ends the entries of a server by reconfiguring it', async () => {
     const { read, proxy, upstream } = await counting({ server: HOUR });
     await read('a://x');

@@ -172,7 +172,7 @@ async function play({ subscribable, cramped, uris, steps }: Schedule): Promise<s
     server.step++;
     const answers = action === 'answer' && server.reads.length > 0;
     const served = () => federation.status().requests.reduce((sum, { ok }) => sum + ok, 0);
-    const before = answers && !servedSinceConnect ? served() : Infinity;
+    const before: number = answers && !servedSinceConnect ? served() : Infinity;
     await actions[action](pick, uris[pick % uris.length]!);
     await settle();
     if (before !== Infinity) servedSinceConnect = served() > before;

@@ -138,6 +138,11 @@ describe('counted limits', () => {
   });
 });
 
+it('refuses a session whose capabilities would be a burden to keep', async () => {
+  const capabilities = { experimental: { ballast: { text: 'x'.repeat(20_000) } } };
+  await expect(connectRaw(await startHttpProxy({ mcpServers: {} }), { capabilities })).rejects.toThrow('exceed 16384');
+});
+
 it('expires an idle session, but not one with a stream', async () => {
   const proxy = await startHttpProxy({ limits: { sessionIdle: '1s' }, mcpServers: {} });
   const listening = await connect(proxy);

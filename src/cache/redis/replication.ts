@@ -13,6 +13,7 @@ export class Replication {
   constructor(
     readonly link: RedisLink,
     private readonly server: ServerConfig,
+    login: string,
     local: Pick<JournalSetting, 'qualify' | 'apply' | 'lease'>,
   ) {
     const { name, endpoint } = server;
@@ -20,8 +21,8 @@ export class Replication {
     const address = 'url' in endpoint ? endpoint.url : 'command' in endpoint ? [endpoint.command, endpoint.args] : '';
     const key = `${KEY_PREFIX}:journal:${hash('sha256', JSON.stringify([name, address]), 'base64url')}`;
     this.journal = new Journal({ ...local, link, key });
-    const config = endpoint.type === 'in-process' ? '' : hash('sha256', JSON.stringify(server));
-    this.#entries = new SharedEntries(link, this.journal, () => config);
+    const identity = endpoint.type === 'in-process' ? '' : hash('sha256', JSON.stringify([server, login]));
+    this.#entries = new SharedEntries(link, this.journal, identity);
   }
 
   /** A legacy server's answers may depend on its connection, and nothing tells one in-process server from another. */

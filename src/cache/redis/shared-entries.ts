@@ -37,7 +37,7 @@ export class SharedEntries {
     private readonly link: RedisLink,
     private readonly journal: Journal,
     /** Everything that decides what the upstream answers: its config and credentials. */
-    private readonly identity: () => string,
+    private readonly identity: string,
   ) {}
 
   async claim(read: Read, cancellation: Cancellation): Promise<Claim> {
@@ -103,7 +103,7 @@ export class SharedEntries {
   }
 
   #key(kind: 'entry' | 'lock', name: string): string {
-    return `${KEY_PREFIX}:${kind}:${hash('sha256', `${this.identity()}\n${name}`, 'base64url')}`;
+    return `${KEY_PREFIX}:${kind}:${hash('sha256', `${this.identity}\n${name}`, 'base64url')}`;
   }
 }
 

@@ -3,7 +3,7 @@ import type { Dispatcher } from '../../federation/dispatcher.js';
 import type { Call, Caller, Client, ClientSession } from '../../protocol/call.js';
 import type { Cancellation } from '../../protocol/cancellation.js';
 import { Code, invalidParams, requireString, RpcError } from '../../protocol/errors.js';
-import { asObject, type JsonObject } from '../../protocol/json.js';
+import { asObject, type JsonObject, stringify } from '../../protocol/json.js';
 import { encodeNotification, encodeResponse, type Message, type Request } from '../../protocol/messages.js';
 import { EncodedResult, needsInput, type Result } from '../../protocol/results.js';
 import { isLogLevel, LEGACY_REVISIONS, LOG_LEVELS, type LogLevel } from '../../protocol/vocabulary.js';
@@ -15,6 +15,9 @@ import { Running } from '../running.js';
 import { ClientRequests } from './client-requests.js';
 import { answerInRounds } from './input-rounds.js';
 import { fitResult } from './revisions.js';
+
+// Every session keeps these, and real ones are under a kilobyte.
+const MAX_PROFILE_LENGTH = 16_384;
 
 /** A legacy client, from its `initialize` to its end. Idle ones are many, so most of its state is made on first use. */
 export class Session implements ClientSession {
@@ -47,6 +50,9 @@ export class Session implements ClientSession {
       session: this,
       connection: this,
     };
+    if (stringify([this.client.capabilities, this.client.info ?? null]).length > MAX_PROFILE_LENGTH) {
+      throw invalidParams(`"capabilities" and the client's name exceed ${MAX_PROFILE_LENGTH} characters`);
+    }
     this.outbox = new Outbox(() => overflowed(this));
     dispatcher.audience.listeners.add(this);
   }
