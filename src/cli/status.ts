@@ -1,3 +1,4 @@
+import { readsIn } from '../admin/reads.js';
 import type { Status, UpstreamStatus } from '../admin/status.js';
 import { describeTroubles, SERVER_COLUMNS } from './health.js';
 import { counted, duration, type OutputOptions, print, size, styled } from './output.js';
@@ -15,18 +16,15 @@ const figure = (title: string, cell: (upstream: UpstreamStatus) => string | numb
   cell: (upstream) => cell(upstream).toLocaleString('en'),
 });
 
-const spared = ({ cache }: UpstreamStatus): number => cache.hits + cache.shared + cache.stale;
-const reads = (upstream: UpstreamStatus): number =>
-  Object.values(upstream.cache.notCached).reduce((sum, count) => sum + count, spared(upstream) + upstream.cache.misses);
-
 const COLUMNS = [
   ...SERVER_COLUMNS,
   figure('RESTARTS', ({ restarts }) => restarts),
   figure('ACTIVE', ({ active, queued }) => (queued > 0 ? `${active}+${queued}` : active)),
-  figure('READS', reads),
-  figure('HITS', (upstream) =>
-    reads(upstream) > 0 ? `${Math.round((100 * spared(upstream)) / reads(upstream))}%` : '-',
-  ),
+  figure('READS', (upstream) => readsIn([upstream]).all),
+  figure('HITS', (upstream) => {
+    const { spared, all } = readsIn([upstream]);
+    return all > 0 ? `${Math.round((100 * spared) / all)}%` : '-';
+  }),
   figure('ENTRIES', ({ cache }) => cache.entries),
   figure('SIZE', ({ cache }) => size(cache.bytes)),
   figure('SAVED', ({ cache }) => duration(cache.savedMs)),
