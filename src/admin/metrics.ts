@@ -45,6 +45,8 @@ function upstreamFamilies(status: Status): Family[] {
 
 function cacheFamilies(status: Status): Family[] {
   const each = perUpstream(status);
+  const { redisUp } = status.cache;
+  const redis: Sample[] = redisUp === undefined ? [] : [[{}, Number(redisUp)]];
   const reads = each(
     ({ cache: { hits, misses, shared, stale } }) => ({ hit: hits, miss: misses, shared, stale }),
     'result',
@@ -58,6 +60,7 @@ function cacheFamilies(status: Status): Family[] {
     ['cache_entries', 'gauge', 'Entries in memory.', each((it) => it.cache.entries)],
     ['cache_bytes', 'gauge', 'Size of the entries in memory.', each((it) => it.cache.bytes)],
     ['cache_max_bytes', 'gauge', 'The limit for all upstreams together.', [[{}, status.cache.maxSize]]],
+    ['redis_up', 'gauge', '1 while Redis is reachable.', redis],
   ];
 }
 

@@ -39,7 +39,8 @@ export interface Status {
   uptimeMs: number;
   /** Legacy sessions and modern listen streams. */
   listeners: number;
-  cache: { bytes: number; maxSize: number };
+  /** `redisUp` is unset without Redis. */
+  cache: { bytes: number; maxSize: number; redisUp?: boolean };
   upstreams: UpstreamStatus[];
   latencyBounds: readonly number[];
   requests: Series[];
@@ -51,7 +52,7 @@ export function status({ roster, audience, activity, config, log }: Dispatcher):
     version: PRODUCT.version,
     uptimeMs: Math.round(process.uptime() * 1000),
     listeners: audience.listeners.size,
-    cache: { bytes: roster.commons.store.bytes, maxSize: config.cache.maxSize },
+    cache: { bytes: roster.commons.store.bytes, maxSize: config.cache.maxSize, redisUp: roster.commons.redis?.up },
     upstreams: roster.members.map(upstreamStatus),
     latencyBounds: LATENCY_BOUNDS,
     requests: activity.series(),

@@ -1,5 +1,7 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { connect, gate, type HttpProxy, puppet, startHttpProxy } from '../support/index.js';
+import { connect, gate, type HttpProxy, onCleanup, puppet, startHttpProxy } from '../support/index.js';
 import { ADMIN, broken, clients, library, SECRET, USER } from './library.js';
 
 const ODD_NAME = 'odd "name" \\ here';
@@ -136,4 +138,14 @@ describe('with authentication', () => {
     expect(entries.map(({ server }: any) => server)).toEqual(['lib']);
     expect((await post('/api/read', { uri: 'mcp://other/lib://order' }, admin, own)).status).toBe(422);
   });
+});
+
+it('reports a Redis that hangs up', async () => {
+  const redis = createServer((socket) => socket.destroy());
+  onCleanup(() => redis.close());
+  await once(redis.listen(0, '127.0.0.1'), 'listening');
+  const cache = { redis: `redis://127.0.0.1:${(redis.address() as AddressInfo).port}` };
+  const own = await startHttpProxy({ mcpServers: { lib: lib.entry }, cache });
+  expect(await (await get('/metrics', {}, own)).text()).toContain('\nmcp_federate_redis_up 0\n');
+  expect(await (await get('/metrics')).text()).not.toContain('\nmcp_federate_redis_up');
 });

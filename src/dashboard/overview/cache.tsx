@@ -40,6 +40,7 @@ export function Cache({ status: { cache, upstreams } }: { status: Status }): VNo
         </span>
       </header>
       <progress aria-label="Cache memory in use" value={cache.bytes} max={cache.maxSize} />
+      {cache.redisUp === false && <p class="problem">Redis is unreachable, so reads bypass the cache.</p>}
       <Facts facts={facts} />
       {refusals.length > 0 && (
         <div>
