@@ -65,13 +65,18 @@ function routes(dispatcher: Dispatcher): Map<string, Route> {
   return table;
 }
 
-/** Even a site in `http.allowedOrigins` is allowed only `/mcp`. Browsers say where a request comes from; programs do not. */
+/** Even a site in `http.allowedOrigins` is allowed only `/mcp`. */
 function forAdmins(serve: (visit: Visit, caller: Caller) => unknown): Route['serve'] {
   return async (visit) => {
-    const site = visit.request.headers['sec-fetch-site'] ?? 'none';
-    if (site !== 'none' && site !== 'same-origin')
+    if (fromAnotherSite(visit.request))
       return sendProblem(visit.response, 403, 'Another site may not use the admin API');
     const caller = await visit.admit();
     return caller && serve(visit, caller);
   };
+}
+
+/** Programs send neither header, and browsers send `Sec-Fetch-Site` only to HTTPS and loopback addresses. */
+function fromAnotherSite({ headers: { 'sec-fetch-site': site, origin, host } }: IncomingMessage): boolean {
+  if (site) return site !== 'none' && site !== 'same-origin';
+  return origin !== undefined && URL.parse(origin)?.host !== host;
 }

@@ -81,6 +81,7 @@ it.each([
   ['a form', '{}', { 'content-type': 'text/plain' }, 415, 'application/json'],
   ['another origin', {}, { origin: 'https://other.example' }, 403, 'origin'],
   ['a site allowed to use /mcp', {}, { origin: 'https://app.example', 'sec-fetch-site': 'cross-site' }, 403, 'site'],
+  ['that site over plain HTTP', {}, { origin: 'https://app.example' }, 403, 'site'],
   ['broken JSON', '{', {}, 400, 'not valid'],
   ['a list', [], {}, 400, 'JSON object'],
   ['a glob that is no string', { glob: null }, {}, 400, 'must be a string'],
