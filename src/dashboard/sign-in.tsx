@@ -28,7 +28,7 @@ export function SignIn({ refusal, retry }: { refusal: Refused; retry: () => void
             onInput={({ currentTarget }) => setTyped(currentTarget.value)}
           />
         </label>
-        {token.get() && (
+        {refusal.message && (
           <p class="problem" role="alert">
             {refusal.message}
           </p>

@@ -5,6 +5,7 @@ import { clock, NONE } from '../format.js';
 import type { Sample } from '../samples.js';
 
 const HEIGHT = 120;
+const HALF_LABEL_PX = 24;
 const SHORTEST_SPAN_S = 30;
 // These read well on both the light and the dark page, so a change of theme needs no redrawing.
 const COLOURS = { blue: '#5b7cfa', red: '#e5534b', amber: '#d9932b', green: '#2da46a' };
@@ -94,7 +95,7 @@ function options(
         gap: 12,
         space: 90,
         grid: { show: false },
-        values: (_, ticks) => ticks.map((at) => clock(at * 1000)),
+        values: times,
       },
       {
         ...AXIS,
@@ -120,4 +121,10 @@ function options(
 function loneValues({ data }: uPlot, series: number): number[] {
   const known = Array.from(data[series] ?? [], (value) => value !== null);
   return known.flatMap((here, at) => (here && !known[at - 1] && !known[at + 1] ? at : []));
+}
+
+/** A time that the right edge would cut off is left out. */
+function times(chart: uPlot, ticks: number[]): string[] {
+  const edge = chart.valToPos(chart.scales.x?.max ?? 0, 'x');
+  return ticks.map((at) => (edge - chart.valToPos(at, 'x') < HALF_LABEL_PX ? '' : clock(at * 1000)));
 }
