@@ -39,7 +39,9 @@ export async function act(
   if (request.headers['content-type']?.split(';', 1)[0]?.trim().toLowerCase() !== 'application/json')
     return sendProblem(response, 415, 'Content-Type must be application/json');
   const { limits, log } = dispatcher;
-  const body = await new Promise<string>((done) => readBody(request, response, limits.requestBody, done));
+  const body = await new Promise<string>((done) =>
+    readBody(request, response, limits.requestBody, (text) => done(text.toString())),
+  );
   let input: Texts;
   try {
     input = validate(parse(body, limits.nesting), asked.fields);

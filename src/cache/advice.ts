@@ -1,5 +1,6 @@
-import { hash } from 'node:crypto';
+import { crc32 } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
+import { type Payload, piecesOf } from '../protocol/payload.js';
 
 const SLOW_MS = 20;
 const REMEMBERED = 500;
@@ -14,11 +15,11 @@ export interface Waste {
 
 /** Watches the reads that nothing allowed us to cache. */
 export class Advice {
-  readonly #seen = new LRUCache<string, Waste & { digest: string; changes: number }>({ max: REMEMBERED });
+  readonly #seen = new LRUCache<string, Waste & { digest: number; changes: number }>({ max: REMEMBERED });
 
-  observe(uri: string, answer: string | Buffer, ms: number): void {
+  observe(uri: string, answer: Payload, ms: number): void {
     if (ms < SLOW_MS || uri.length > MAX_URI_LENGTH) return;
-    const digest = hash('sha1', answer);
+    const digest = piecesOf(answer).reduce((sum: number, piece) => crc32(piece, sum), 0);
     const seen = this.#seen.get(uri);
     if (!seen) this.#seen.set(uri, { uri, digest, rereads: 0, changes: 0, wastedMs: 0 });
     else if (seen.digest === digest) {

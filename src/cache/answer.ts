@@ -1,12 +1,13 @@
 import { asArray, asObject, asString, type JsonObject } from '../protocol/json.js';
-import { EncodedResult, encodeMembers, joinMembers } from '../protocol/results.js';
+import { EncodedResult, encodeMembers, joinMembers, membersText } from '../protocol/results.js';
 import { Meta } from '../protocol/vocabulary.js';
+import { byteLength, type Payload, payloadBytes } from '../protocol/payload.js';
 
 export type CacheStatus = 'hit' | 'miss' | 'stale' | 'bypass';
 
 /** A read's result as clients get it, encoded once. */
 export interface Answer {
-  members: string | Buffer;
+  members: Payload;
   meta: string;
   /** The upstream's own URIs: the one that was read, then any others in its contents. */
   uris: readonly string[];
@@ -29,7 +30,7 @@ export class ReadResult extends EncodedResult {
   }
 }
 
-const statusMember = (status: CacheStatus): string => encodeMembers({ [Meta.cache]: { status } });
+const statusMember = (status: CacheStatus): string => membersText({ [Meta.cache]: { status } });
 const STATUS_MEMBERS = {
   hit: statusMember('hit'),
   miss: statusMember('miss'),
@@ -37,6 +38,7 @@ const STATUS_MEMBERS = {
   bypass: statusMember('bypass'),
 };
 
+/** Takes over `result`, and rewrites its URIs in place. */
 export function encodeAnswer(
   uri: string,
   result: JsonObject,
@@ -44,17 +46,19 @@ export function encodeAnswer(
   qualify: (uri: string) => string,
 ): Answer {
   const uris = new Set([uri]);
-  const contents = asArray(result.contents).map((part) => {
-    const own = asString(asObject(part)?.uri);
-    if (own === undefined) return part;
+  const contents = asArray(result.contents);
+  for (const value of contents) {
+    const part = asObject(value);
+    const own = asString(part?.uri);
+    if (!part || own === undefined) continue;
     uris.add(own);
-    return { ...asObject(part), uri: qualify(own) };
-  });
+    part.uri = qualify(own);
+  }
   const meta = asObject(result._meta);
   return {
     members: encodeMembers({ ...result, contents, _meta: undefined, ttlMs: undefined, cacheScope: undefined }),
     // An upstream that is itself a proxy has its own cache status, and ours replaces it.
-    meta: meta ? encodeMembers({ ...meta, [Meta.cache]: undefined }) : '',
+    meta: meta ? membersText({ ...meta, [Meta.cache]: undefined }) : '',
     uris: [...uris],
     isPublic: result.cacheScope === 'public',
     upstreamMs,
@@ -62,9 +66,6 @@ export function encodeAnswer(
 }
 
 /** Bytes of their own, outside the heap. A slice of Node's buffer pool would keep its whole slab alive. */
-export function toBytes(members: string | Buffer): Buffer {
-  if (typeof members !== 'string') return members;
-  const bytes = Buffer.allocUnsafeSlow(Buffer.byteLength(members));
-  bytes.write(members);
-  return bytes;
+export function toBytes(members: Payload): Payload {
+  return [payloadBytes(members, Buffer.allocUnsafeSlow(byteLength(members)))];
 }

@@ -5,6 +5,7 @@ import { newCounters } from './counters.js';
 import { ends, type Invalidation, InvalidationLog, loosePath, type Subject } from './invalidation.js';
 import type { MemoryStore, Stored } from './memory-store.js';
 import type { Lifetime } from './policy.js';
+import { byteLength } from '../protocol/payload.js';
 
 // Heap that an entry costs beside its bytes: the objects that describe it, and its place in the URI tree.
 const ENTRY_OVERHEAD = 1000;
@@ -33,7 +34,7 @@ export class Entry implements Stored, Subject {
   ) {
     this.uris = answer.uris;
     const index = this.uris.map((uri) => URI_OVERHEAD + 4 * uri.length + PATH_PART_OVERHEAD * loosePath(uri).length);
-    const own = ENTRY_OVERHEAD + answer.members.length + 2 * (key.length + answer.meta.length);
+    const own = ENTRY_OVERHEAD + byteLength(answer.members) + 2 * (key.length + answer.meta.length);
     this.size = index.reduce((sum, bytes) => sum + bytes, own);
   }
 

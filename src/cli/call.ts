@@ -59,6 +59,7 @@ function describeBlock(block: JsonObject): string {
     encoded && size(Buffer.byteLength(encoded, 'base64')),
   ];
   const label = styled('dim', `[${facts.filter(Boolean).join(', ')}]`);
-  if (typeof text !== 'string') return label;
-  return block.type === 'text' ? harmless(text) : `${label}\n${harmless(text)}`;
+  const shown = asString(text);
+  if (shown === undefined) return label;
+  return block.type === 'text' ? harmless(shown) : `${label}\n${harmless(shown)}`;
 }

@@ -1,7 +1,7 @@
 import type { Dispatcher } from '../federation/dispatcher.js';
 import { OPERATOR, type Client } from '../protocol/call.js';
 import { Code, RpcError } from '../protocol/errors.js';
-import type { Payload } from '../protocol/lines.js';
+import type { Payload, Text } from '../protocol/payload.js';
 import { decode, encodeResponse, type Message, type Request } from '../protocol/messages.js';
 import { batchRefusal, serveBatch } from './legacy/batch.js';
 import { Session } from './legacy/session.js';
@@ -32,7 +32,7 @@ export class Duplex {
     this.#reply = new LineReply(line);
   }
 
-  receive(text: string): void {
+  receive(text: Text): void {
     const message = decode(text, this.dispatcher.limits.nesting);
     if (!Array.isArray(message)) return this.handle(message);
     const refusal = batchRefusal(this.#session, message);

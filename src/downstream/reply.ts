@@ -1,6 +1,6 @@
 import { Cancelled, Code, RpcError, toRpcError } from '../protocol/errors.js';
 import { type JsonObject, stringify } from '../protocol/json.js';
-import type { Payload } from '../protocol/lines.js';
+import type { Payload } from '../protocol/payload.js';
 import { encodeNotification, encodeResponse, type RequestId } from '../protocol/messages.js';
 import type { Outlet } from './outbox.js';
 
@@ -11,10 +11,10 @@ export interface Reply extends Outlet {
 }
 
 /** A response whose result is `members` and then `trailer`. Large cached bytes are written as they are, not copied. */
-export function resultResponse(id: RequestId, members: string | Buffer, trailer: string): Payload {
+export function resultResponse(id: RequestId, members: Payload, trailer: string): Payload {
   const head = `{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : stringify(id)},"result":{`;
   const tail = trailer ? `,${trailer}}}` : '}}';
-  return typeof members === 'string' ? head + members + tail : [head, members, tail];
+  return typeof members === 'string' ? head + members + tail : [head, ...members, tail];
 }
 
 /** Sends progress or a log message ahead of the response, unless the client is not keeping up. */

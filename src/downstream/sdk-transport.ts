@@ -1,6 +1,6 @@
 import type { Dispatcher } from '../federation/dispatcher.js';
 import { messageOf } from '../protocol/errors.js';
-import { payloadText } from '../protocol/lines.js';
+import { payloadText } from '../protocol/payload.js';
 import { ignore } from '../protocol/waiting.js';
 import { Duplex, type Line } from './duplex.js';
 import type { ModernEndpoint } from './modern/endpoint.js';

@@ -1,9 +1,10 @@
 import type { Call, Caller, Client } from '../protocol/call.js';
 import { invalidParams } from '../protocol/errors.js';
 import { asObject, type JsonObject } from '../protocol/json.js';
-import { EncodedResult, encodeMembers, joinMembers } from '../protocol/results.js';
+import { EncodedResult, membersText } from '../protocol/results.js';
 import { Meta, PRODUCT } from '../protocol/vocabulary.js';
 import { bareEntry } from './apps.js';
+import type { Branch } from './branch.js';
 import type { Item } from './catalog/items.js';
 import type { Member } from './member.js';
 import { bareTools, listAll, type Listed } from './name-routing.js';
@@ -14,7 +15,7 @@ export type ResourceKind = 'resources' | 'resourceTemplates';
 // Some clients stop after 64 pages, and some refuse a message over 10 MiB.
 const MAX_PAGES = 60;
 const MIN_PAGE_ITEMS = 2000;
-const MAX_PAGE_LENGTH = 3 * 1024 * 1024;
+const MAX_PAGE_BYTES = 3 * 1024 * 1024;
 
 /** Tools and prompts come in one page: some clients never ask for a second. */
 export async function listNamed(
@@ -66,26 +67,40 @@ export async function listResources(
   }
   const total = lists.reduce((sum, { items }) => sum + items.length, 0);
   const room = Math.max(MIN_PAGE_ITEMS, Math.ceil(total / MAX_PAGES));
-  const page: string[] = [];
-  let length = 0;
-  let next: JsonObject = {};
-  fill: for (const { member, catalog } of branches.slice(at)) {
-    const { items } = catalog.lists[kind];
-    const shown = visibility(member, client.caller, kind);
-    for (; offset < items.length; offset++) {
-      const item = items[offset] as Item;
-      if (!shown(item)) continue;
-      if (page.length >= room || length >= MAX_PAGE_LENGTH) {
-        next = { nextCursor: `${member.names.prefix}:${offset}` };
-        break fill;
-      }
-      page.push(item.json);
-      length += item.json.length;
+  const { runs, nextCursor } = fillPage(branches.slice(at), offset, room, client.caller, kind);
+  const members = [`"${kind}":[`, ...runs.flatMap((run) => [',', run]).slice(1), ']'];
+  if (nextCursor) members.push(`,${membersText({ nextCursor })}`);
+  return new EncodedResult(members, membersText(trail(roster, client) ?? {}), 0, 'private');
+}
+
+/** A page as the runs of consecutive items that the caller may see, from `offset` in the first branch's list. */
+function fillPage(
+  branches: Branch[],
+  offset: number,
+  room: number,
+  caller: Caller,
+  kind: ResourceKind,
+): { runs: Buffer[]; nextCursor?: string } {
+  const runs: Buffer[] = [];
+  let bytes = 0;
+  for (const { member, catalog } of branches) {
+    const { items, encoded } = catalog.lists[kind];
+    const shown = visibility(member, caller, kind);
+    const full = (): boolean => room === 0 || bytes >= MAX_PAGE_BYTES;
+    for (let start = offset; start < items.length; start++) {
+      if (!shown(items[start] as Item)) continue;
+      if (full()) return { runs, nextCursor: `${member.names.prefix}:${start}` };
+      let end = start;
+      do {
+        bytes += encoded.sizeOf(end++);
+        room--;
+      } while (end < items.length && !full() && shown(items[end] as Item));
+      runs.push(encoded.slice(start, end));
+      start = end - 1;
     }
     offset = 0;
   }
-  const members = joinMembers(`"${kind}":[${page.join(',')}]`, encodeMembers(next));
-  return new EncodedResult(members, encodeMembers(trail(roster, client) ?? {}), 0, 'private');
+  return { runs };
 }
 
 export function visibility({ access }: Member, caller: Caller, kind: ResourceKind): (item: Item) => boolean {

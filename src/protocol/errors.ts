@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from './json.js';
+import { asString, type Json, type JsonObject } from './json.js';
 
 export const Code = {
   parseError: -32700,
@@ -55,7 +55,7 @@ export function excerpt(text: string, length = 200): string {
 }
 
 export function requireString(params: JsonObject, key: string): string {
-  const value = params[key];
-  if (typeof value !== 'string') throw invalidParams(`"${key}" must be a string`);
+  const value = asString(params[key]);
+  if (value === undefined) throw invalidParams(`"${key}" must be a string`);
   return value;
 }

@@ -1,29 +1,38 @@
+import { isAscii, isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
+import { scan } from './json-scan.js';
+import { LARGE, type Payload, payloadText, type Text } from './payload.js';
 
-export type Json = null | boolean | number | string | ExactNumber | Json[] | JsonObject;
+export type Json = null | boolean | number | string | ExactNumber | LongString | Json[] | JsonObject;
 export interface JsonObject {
   [key: string]: Json | undefined;
 }
 
-// Node 20 can neither read a number's source text nor write raw JSON, so such numbers travel as marked strings.
+// Node 20 can neither read a value's source text nor write raw JSON, so such values pass through it as marked strings.
 const MARK = randomUUID();
-const MARKED = new RegExp(`"${MARK}([^"]+)"`, 'g');
-let wroteMark = false;
+let written: Text[] | undefined;
 
-/** A number whose digits a double would change, such as a 19-digit id or `1.10`. */
-export class ExactNumber {
-  constructor(readonly digits: string) {}
+/** A value that is written as it was read. */
+abstract class Verbatim<Source extends Text> {
+  constructor(readonly source: Source) {}
 
-  toJSON(): string {
-    wroteMark = true;
-    return MARK + this.digits;
+  toJSON(): unknown {
+    return written?.push(this.source) ? MARK : JSON.parse(this.source.toString());
   }
 }
 
-export class NestingError extends Error {}
+/** A number whose digits a double would change, such as a 19-digit id or `1.10`. */
+export class ExactNumber extends Verbatim<string> {}
+
+/** Content that is checked and passed on, but decoded only if something reads it, through `asString`. */
+export class LongString extends Verbatim<Text> {
+  override toString(): string {
+    return JSON.parse(this.source.toString()) as string;
+  }
+}
 
 export function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof Verbatim);
 }
 
 export function asObject(value: Json | undefined): JsonObject | undefined {
@@ -31,85 +40,74 @@ export function asObject(value: Json | undefined): JsonObject | undefined {
 }
 
 export function asString(value: Json | undefined): string | undefined {
-  return typeof value === 'string' ? value : undefined;
+  if (typeof value === 'string') return value;
+  return value instanceof LongString ? value.toString() : undefined;
 }
 
 export function asNumber(value: Json | undefined): number | undefined {
   if (typeof value === 'number') return value;
-  return value instanceof ExactNumber ? Number(value.digits) : undefined;
+  return value instanceof ExactNumber ? Number(value.source) : undefined;
 }
 
 export function asArray(value: Json | undefined): Json[] {
   return Array.isArray(value) ? value : [];
 }
 
-/** `JSON.stringify` that writes an `ExactNumber` as its digits. */
-export function stringify(value: Json): string {
-  wroteMark = false;
-  const text = JSON.stringify(value);
-  return wroteMark ? text.replace(MARKED, '$1') : text;
+/** `JSON.stringify` that writes kept values as they were read, and copies none of their bytes. */
+export function encode(value: Json): Payload {
+  const sources: Text[] = (written = []);
+  let text: string;
+  try {
+    text = JSON.stringify(value);
+  } finally {
+    written = undefined;
+  }
+  if (sources.length === 0) return text;
+  const pieces = text
+    .split(`"${MARK}"`)
+    .flatMap((piece, at) => [piece, sources[at] ?? ''])
+    .filter((piece) => piece.length > 0);
+  return sources.every((source) => typeof source === 'string') ? pieces.join('') : pieces;
 }
 
-/** `JSON.parse` that keeps every number's digits and refuses nesting beyond `maxDepth`. */
-export function parse(text: string, maxDepth = Infinity): Json {
-  const inexact = scan(text, maxDepth);
-  // The marked text would accept some invalid numbers, so the original is always parsed.
-  const value = JSON.parse(text) as Json;
-  if (!inexact) return value;
+export function stringify(value: Json): string {
+  return payloadText(encode(value));
+}
+
+/**
+ * `JSON.parse` that keeps every number's digits and refuses nesting beyond `maxDepth`.
+ * For a message that is to be `relayed`, long strings become `LongString`s.
+ */
+export function parse(source: Text, maxDepth = Infinity, relayed = false): Json {
+  const bytes = typeof source !== 'string' && isUtf8(source) ? source : undefined;
+  // Read as Latin-1, which is a plain copy, UTF-8 has the same structure at the same offsets.
+  const text = source.toString(bytes && 'latin1');
+  const decoded = (start: number, end: number): string => bytes?.toString('utf8', start, end) ?? text.slice(start, end);
+  const spans = scan(text, maxDepth, relayed ? LARGE : Infinity);
+  if (!spans) return JSON.parse(bytes && !isAscii(bytes) ? bytes.toString() : text) as Json;
+
+  const kept: Json[] = [];
   let marked = '';
   let from = 0;
-  for (const [start, end] of inexact) {
-    marked += `${text.slice(from, start)}"${MARK}${text.slice(start, end)}"`;
+  for (const [start, end] of spans) {
+    const literal = text.slice(start, end);
+    const isString = typeof JSON.parse(literal) === 'string';
+    // An array is valid wherever a value is, and unlike a string not as a key.
+    marked += `${decoded(from, start)}["${MARK}",${kept.length}]`;
+    kept.push(isString ? new LongString(bytes?.subarray(start, end) ?? literal) : new ExactNumber(literal));
     from = end;
   }
-  return revive(JSON.parse(marked + text.slice(from)) as Json);
+  try {
+    return revive(JSON.parse(marked + decoded(from, text.length)) as Json, kept);
+  } catch {
+    // The error must be about the text as it was sent, and not give the mark away.
+    return JSON.parse(source.toString()) as Json;
+  }
 }
 
-function revive(value: Json): Json {
-  if (typeof value === 'string') return value.startsWith(MARK) ? new ExactNumber(value.slice(MARK.length)) : value;
-  if (Array.isArray(value)) return value.map(revive);
-  if (isObject(value)) for (const key in value) value[key] = revive(value[key] as Json);
+function revive(value: Json, kept: Json[]): Json {
+  if (Array.isArray(value))
+    return value[0] === MARK ? (kept[value[1] as number] as Json) : value.map((item) => revive(item, kept));
+  if (isObject(value)) for (const key in value) value[key] = revive(value[key] as Json, kept);
   return value;
-}
-
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
-const MINUS = 0x2d;
-const EXACT_INTEGER_DIGITS = 15;
-
-const isDigit = (code: number): boolean => code >= 0x30 && code <= 0x39;
-const isNumberSign = (code: number): boolean =>
-  code === 0x2e || code === 0x2b || code === MINUS || (code | 0x20) === 0x65;
-
-/** Checks the depth, and finds the numbers that would not survive a round trip through a double. */
-function scan(text: string, maxDepth: number): [number, number][] | undefined {
-  let inexact: [number, number][] | undefined;
-  let depth = 0;
-  for (let at = 0; at < text.length; at++) {
-    const code = text.charCodeAt(at);
-    if (code === QUOTE) at = closingQuote(text, at);
-    else if (code === 0x7b || code === 0x5b) {
-      if (++depth > maxDepth) throw new NestingError(`JSON is nested deeper than ${maxDepth} levels (limits.nesting)`);
-    } else if (code === 0x7d || code === 0x5d) depth--;
-    else if (code === MINUS || isDigit(code)) {
-      const start = at;
-      let digitsOnly = code !== MINUS;
-      for (let next = text.charCodeAt(at + 1); isDigit(next) || isNumberSign(next); next = text.charCodeAt(++at + 1)) {
-        digitsOnly &&= isDigit(next);
-      }
-      if (digitsOnly && at - start < EXACT_INTEGER_DIGITS) continue;
-      const digits = text.slice(start, at + 1);
-      if (String(Number(digits)) !== digits) (inexact ??= []).push([start, at + 1]);
-    }
-  }
-  return inexact;
-}
-
-function closingQuote(text: string, opening: number): number {
-  for (let at = text.indexOf('"', opening + 1); at !== -1; at = text.indexOf('"', at + 1)) {
-    let before = at - 1;
-    while (text.charCodeAt(before) === BACKSLASH) before--;
-    if ((at - before) % 2 === 1) return at;
-  }
-  return text.length;
 }

@@ -1,14 +1,8 @@
 import type { Writable } from 'node:stream';
 import { type RequestId, SNIFF_LENGTH, sniffId } from './messages.js';
+import { joinChunks, type Payload, type Text, toText } from './payload.js';
 
 const NEWLINE = 0x0a;
-
-/** One message, in the pieces that it is written in. */
-export type Payload = string | readonly (string | Buffer)[];
-
-export function payloadText(payload: Payload): string {
-  return typeof payload === 'string' ? payload : payload.join('');
-}
 
 /** Splits bytes into lines. A line over `limit` bytes is dropped as it streams past, and reported by its id. */
 export class LineReader {
@@ -18,14 +12,14 @@ export class LineReader {
 
   constructor(
     private readonly limit: number,
-    private readonly onLine: (line: string) => void,
+    private readonly onLine: (line: Text) => void,
     private readonly onOversized: (id: RequestId | undefined) => void,
   ) {}
 
   push(chunk: Buffer): void {
     let start = 0;
     for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, start)) {
-      if (this.#size === 0 && end - start <= this.limit) this.#emit(chunk.toString('utf8', start, end));
+      if (this.#size === 0 && end - start <= this.limit) this.#emit(toText(chunk, start, end));
       else {
         this.#keep(chunk.subarray(start, end));
         this.flush();
@@ -43,7 +37,7 @@ export class LineReader {
     this.#size = 0;
     this.#oversized = undefined;
     if (oversized) this.onOversized(sniffId(oversized.head, oversized.tail.toString()));
-    else this.#emit(Buffer.concat(chunks).toString());
+    else this.#emit(joinChunks(chunks));
   }
 
   #keep(part: Buffer): void {
@@ -57,8 +51,8 @@ export class LineReader {
     this.#chunks = [];
   }
 
-  #emit(line: string): void {
-    if (line.trim()) this.onLine(line);
+  #emit(line: Text): void {
+    if (typeof line !== 'string' || line.trim()) this.onLine(line);
   }
 }
 

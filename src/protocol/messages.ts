@@ -1,6 +1,8 @@
 import { Code, messageOf, RpcError } from './errors.js';
-import { asNumber, asObject, asString, ExactNumber, isObject, NestingError, parse, stringify } from './json.js';
+import { asNumber, asObject, asString, encode, ExactNumber, isObject, parse, stringify } from './json.js';
 import type { Json, JsonObject } from './json.js';
+import { NestingError } from './json-scan.js';
+import type { Payload, Text } from './payload.js';
 
 export type RequestId = string | number | ExactNumber;
 
@@ -32,10 +34,10 @@ export interface Invalid {
 export type Message = Request | Notification | Response | Invalid;
 
 /** Reads one JSON-RPC message or batch. Never throws: what is wrong comes back as an `invalid` message. */
-export function decode(text: string, maxDepth: number): Message | Message[] {
+export function decode(text: Text, maxDepth: number): Message | Message[] {
   let value: Json;
   try {
-    value = parse(text, maxDepth);
+    value = parse(text, maxDepth, true);
   } catch (error) {
     if (error instanceof NestingError) return invalid(sniffId(text, text), error.message);
     return { kind: 'invalid', id: undefined, error: new RpcError(Code.parseError, `Parse error: ${messageOf(error)}`) };
@@ -82,20 +84,21 @@ const LEADING_ID = new RegExp(String.raw`^\s*\{(?:${FLAT_MEMBER},)*\s*${ID},`);
 const TRAILING_ID = new RegExp(String.raw`,\s*${ID}(?:,${FLAT_MEMBER})*\}\s*$`);
 
 /** Finds the id of a message too large or too deep to parse, so that only its own request fails. */
-export function sniffId(head: string, tail: string): RequestId | undefined {
-  const id = (LEADING_ID.exec(head.slice(0, SNIFF_LENGTH)) ?? TRAILING_ID.exec(tail.slice(-SNIFF_LENGTH)))?.[1];
+export function sniffId(head: Text, tail: Text): RequestId | undefined {
+  const [start, end] = [head.slice(0, SNIFF_LENGTH).toString(), tail.slice(-SNIFF_LENGTH).toString()];
+  const id = (LEADING_ID.exec(start) ?? TRAILING_ID.exec(end))?.[1];
   return id === undefined ? undefined : (parse(id) as RequestId);
 }
 
-export function encodeRequest(id: RequestId, method: string, params: JsonObject): string {
-  return stringify({ jsonrpc: '2.0', id, method, params });
+export function encodeRequest(id: RequestId, method: string, params: JsonObject): Payload {
+  return encode({ jsonrpc: '2.0', id, method, params });
 }
 
 export function encodeNotification(method: string, params?: JsonObject): string {
   return stringify({ jsonrpc: '2.0', method, params });
 }
 
-export function encodeResponse(id: RequestId | undefined, outcome: JsonObject | RpcError): string {
-  if (outcome instanceof RpcError) return stringify({ jsonrpc: '2.0', id: id ?? null, error: outcome.toJSON() });
-  return stringify({ jsonrpc: '2.0', id, result: outcome });
+export function encodeResponse(id: RequestId | undefined, outcome: JsonObject | RpcError): Payload {
+  if (outcome instanceof RpcError) return encode({ jsonrpc: '2.0', id: id ?? null, error: outcome.toJSON() });
+  return encode({ jsonrpc: '2.0', id, result: outcome });
 }

@@ -114,7 +114,7 @@ export function mirrorArguments(
 
 /** An integer is written in plain decimal, however the body spells it. */
 function headerText(value: Json | undefined): string | undefined {
-  if (!(value instanceof ExactNumber)) return typeof value === 'object' ? undefined : value?.toString();
-  const number = Number(value.digits);
-  return Number.isSafeInteger(number) ? String(number) : value.digits;
+  if (!(value instanceof ExactNumber)) return typeof value === 'object' ? asString(value) : value?.toString();
+  const number = Number(value.source);
+  return Number.isSafeInteger(number) ? String(number) : value.source;
 }

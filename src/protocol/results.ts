@@ -1,4 +1,5 @@
-import { type JsonObject, parse, stringify } from './json.js';
+import { encode, type JsonObject, parse } from './json.js';
+import { type Payload, payloadText } from './payload.js';
 
 /**
  * A cacheable result, already encoded. The fields that differ by era or by moment are kept apart,
@@ -7,7 +8,7 @@ import { type JsonObject, parse, stringify } from './json.js';
 export class EncodedResult {
   constructor(
     /** The result's members, without braces, `_meta` or caching hints. Never empty. */
-    readonly members: string | Buffer,
+    readonly members: Payload,
     /** The members of `_meta`, without braces. */
     readonly meta: string,
     readonly ttlMs: number,
@@ -16,14 +17,21 @@ export class EncodedResult {
 
   /** The result without its caching hints. */
   toText(): string {
-    return `{${this.members.toString()}${this.meta && `,"_meta":{${this.meta}}`}}`;
+    return `{${payloadText(this.members)}${this.meta && `,"_meta":{${this.meta}}`}}`;
   }
 }
 
 export type Result = JsonObject | EncodedResult;
 
-export function encodeMembers(object: JsonObject): string {
-  return stringify(object).slice(1, -1);
+/** An object's JSON without its braces. */
+export function encodeMembers(object: JsonObject): Payload {
+  const payload = encode(object);
+  if (typeof payload === 'string') return payload.slice(1, -1);
+  return [String(payload[0]).slice(1), ...payload.slice(1, -1), String(payload.at(-1)).slice(0, -1)];
+}
+
+export function membersText(object: JsonObject): string {
+  return payloadText(encodeMembers(object));
 }
 
 export function joinMembers(first: string, second: string): string {

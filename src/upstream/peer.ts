@@ -12,6 +12,7 @@ import type { Deadline } from './deadline.js';
 import { type FailureKind, UpstreamFailure } from './failure.js';
 import { withoutSecrets } from './redaction.js';
 import type { Transport, TransportHost } from './transports/transport.js';
+import type { Text } from '../protocol/payload.js';
 
 export interface RequestOptions {
   call?: Call;
@@ -107,9 +108,10 @@ export class Peer implements TransportHost {
     return this.#closing;
   }
 
-  receive(text: string, cause?: number): void {
-    const decoded = JSON_START.test(text) ? decode(text, this.limits.nesting) : undefined;
-    if (!decoded) return this.stderr(text);
+  receive(text: Text, cause?: number): void {
+    // A banner is told from a message without the cost of a failed parse.
+    if (typeof text === 'string' && !JSON_START.test(text)) return this.stderr(text);
+    const decoded = decode(text, this.limits.nesting);
     for (const message of Array.isArray(decoded) ? decoded : [decoded]) this.#handle(message, text, cause);
   }
 
@@ -144,11 +146,11 @@ export class Peer implements TransportHost {
     return new UpstreamFailure(kind, this.setting.name, this.setting.log.redact(detail), status);
   }
 
-  #handle(message: Message, text: string, causeId: number | undefined): void {
+  #handle(message: Message, text: Text, causeId: number | undefined): void {
     if (message.kind === 'invalid') {
       // Servers also print JSON log lines to stdout, and those may have an "id" of their own.
       const id = text.includes('"jsonrpc"') ? (message.id ?? sniffId(text, text)) : undefined;
-      if (id === undefined) return this.stderr(text);
+      if (id === undefined) return this.stderr(text.toString());
       // The parser's own message quotes a cut of the text, in which a secret would not be recognised.
       const flaw = message.error.code === Code.parseError ? 'it is not valid JSON' : message.error.message;
       return this.fail(id, this.failure('bad-answer', `the answer is malformed: ${flaw}`));

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { glob } from '../../src/protocol/glob.js';
-import { type Json, NestingError, parse, stringify } from '../../src/protocol/json.js';
+import { NestingError } from '../../src/protocol/json-scan.js';
+import { type Json, parse, stringify } from '../../src/protocol/json.js';
 import { LineReader } from '../../src/protocol/lines.js';
 import { decode, sniffId } from '../../src/protocol/messages.js';
 import { related, uriPath, UriTree } from '../../src/protocol/uri-tree.js';
@@ -53,6 +54,21 @@ describe('JSON', () => {
       expect(attempt(() => JSON.parse(stringify(parse(text))))).toEqual(attempt(() => JSON.parse(text)));
     };
     fc.assert(fc.property(debris, agrees), { numRuns: 5000 });
+  });
+
+  it('reads a long string, as text or as bytes, as JSON.parse would', () => {
+    const flaws = made(['\\', '"', 'n', 'u', '00e9', '\n', '\u0001', 'é', '🙂', ':', ',', '}', '1.10'], 4);
+    const stray = fc.constantFrom([], [], [], [0xff], [0xc3]);
+    fc.assert(
+      fc.property(flaws, flaws, stray, jsonText, (inside, after, bytes, beside) => {
+        const head = Buffer.from(`{"é":{"b":{"beside":${beside},"text":"${'x'.repeat(20_000)}${inside}`);
+        const message = Buffer.concat([head, Buffer.from(bytes), Buffer.from(`"${after.slice(3)}}}}`)]);
+        const expected = attempt(() => JSON.parse(message.toString()));
+        for (const source of [message, message.toString()]) {
+          expect(attempt(() => JSON.parse(stringify(parse(source, Infinity, true))))).toEqual(expected);
+        }
+      }),
+    );
   });
 
   it('refuses exactly what is nested too deep', () => {

@@ -3,11 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import type { Cancellation } from '../../protocol/cancellation.js';
 import { ignore } from '../../protocol/waiting.js';
-import type { Answer } from '../answer.js';
+import { type Answer, toBytes } from '../answer.js';
 import type { Read } from '../flight.js';
 import { type Lifetime, shifted } from '../policy.js';
 import type { Journal, Stamp } from './journal.js';
 import { KEY_PREFIX, type RedisLink } from './link.js';
+import { payloadBytes, piecesOf } from '../../protocol/payload.js';
 
 /** A replica that dies while it reads holds up the others for no longer than this. */
 const LOCK_MS = 3000;
@@ -64,7 +65,7 @@ export class SharedEntries {
     const freshMs = Math.floor(lifetime.freshUntil - Date.now());
     if (freshMs <= 0) return;
     const header: Header = { ...rest, lifetime, stamp };
-    const record = Buffer.concat([Buffer.from(`${JSON.stringify(header)}\n`), members as Buffer]);
+    const record = payloadBytes([`${JSON.stringify(header)}\n`, ...piecesOf(members)]);
     await this.link.command((redis) => redis.set(this.#key('entry', key), record, 'PX', freshMs).catch(unlessFull));
   }
 
@@ -88,8 +89,7 @@ export class SharedEntries {
     const end = record.indexOf('\n');
     const { lifetime, stamp, ...rest } = JSON.parse(record.toString('utf8', 0, end)) as Header;
     // A copy, since the record is a slice of the socket's buffer.
-    const members = Buffer.allocUnsafeSlow(record.length - end - 1);
-    record.copy(members, 0, end + 1);
+    const members = toBytes([record.subarray(end + 1)]);
     // Only Redis's clock counts, so the replicas' need not agree.
     return { answer: { ...rest, members }, lifetime: shifted(lifetime, now + freshMs, now), stamp };
   }

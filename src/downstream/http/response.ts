@@ -1,6 +1,15 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Code, RpcError } from '../../protocol/errors.js';
-import type { Payload } from '../../protocol/lines.js';
+import {
+  byteLength,
+  joinChunks,
+  LARGE,
+  type Payload,
+  payloadBytes,
+  payloadText,
+  piecesOf,
+  type Text,
+} from '../../protocol/payload.js';
 import { encodeResponse, type RequestId } from '../../protocol/messages.js';
 import { CONGESTION_BYTES } from '../outbox.js';
 import type { Reply } from '../reply.js';
@@ -8,25 +17,22 @@ import type { Reply } from '../reply.js';
 const KEEP_ALIVE_MS = 25_000;
 // An answer of which the client takes nothing for this long is dropped, with its connection.
 const STALL_MS = 30_000;
-// Below this, one copy costs less than separate writes.
-const COPY_BYTES = 16 * 1024;
 
 export function sendJson(response: ServerResponse, status: number, payload: Payload): void {
-  const parts = typeof payload === 'string' ? [payload] : payload;
-  let length = 0;
-  for (const part of parts) length += typeof part === 'string' ? Buffer.byteLength(part) : part.length;
+  const length = byteLength(payload);
   response.writeHead(status, ['content-type', 'application/json', 'content-length', String(length)]);
-  if (length > COPY_BYTES) response.setTimeout(STALL_MS);
-  if (typeof payload === 'string') return void response.end(payload);
-  if (length > COPY_BYTES) {
-    response.cork();
-    for (const part of parts) response.write(part);
-    return void response.end();
-  }
-  const body = Buffer.allocUnsafe(length);
-  let at = 0;
-  for (const part of parts) at += typeof part === 'string' ? body.write(part, at) : part.copy(body, at);
-  response.end(body);
+  if (length >= LARGE) endInPieces(response, piecesOf(payload));
+  // For a small answer, one copy costs less than separate writes.
+  else response.end(typeof payload === 'string' ? payload : payloadBytes(payload));
+}
+
+function endInPieces(response: ServerResponse, pieces: readonly Text[]): void {
+  response.setTimeout(STALL_MS);
+  response.cork();
+  for (const piece of pieces) response.write(piece);
+  // On Node 24, `end()` drops the chunks of a response that is still corked.
+  response.uncork();
+  response.end();
 }
 
 /** Turns a request away with an HTTP status and a JSON-RPC error. */
@@ -43,14 +49,14 @@ export function readBody(
   request: IncomingMessage,
   response: ServerResponse,
   limit: number,
-  done: (body: string) => void,
+  done: (body: Text) => void,
 ): void {
   let chunks: Buffer[] | undefined = [];
   let size = 0;
   const tooLarge = (): void => {
     chunks = undefined;
     const error = new RpcError(Code.invalidRequest, `The request exceeds ${limit} bytes (limits.requestBody)`);
-    const body = encodeResponse(undefined, error);
+    const body = payloadText(encodeResponse(undefined, error));
     response.writeHead(413, { 'content-type': 'application/json', 'content-length': body.length }).write(body);
     // Ending the response may close the socket, and a client that is still sending would see only a broken pipe.
     request.resume().on('end', () => response.end());
@@ -60,10 +66,7 @@ export function readBody(
     if (chunks && (size += chunk.length) > limit) tooLarge();
     chunks?.push(chunk);
   });
-  request.on(
-    'end',
-    () => chunks && done((chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks)).toString()),
-  );
+  request.on('end', () => chunks && done(joinChunks(chunks)));
 }
 
 /** Answers with plain JSON, unless something must be sent ahead of the response: then it becomes an event stream. */
@@ -109,11 +112,10 @@ export class HttpReply implements Reply {
     if (payload && !this.#streaming) return sendJson(response, status, payload);
     // A stream can end without a response, which is how a cancelled request must end.
     this.openStream();
-    if (this.congested || payload) response.setTimeout(STALL_MS);
-    response.cork();
-    if (payload) for (const part of ['event: message\ndata: ', payload, '\n\n'].flat()) response.write(part);
-    // On Node 24, `end()` drops the chunks of a response that is still corked.
-    response.uncork();
-    response.end();
+    endInPieces(response, payload ? asEvent(payload) : []);
   }
+}
+
+function asEvent(payload: Payload): Text[] {
+  return ['event: message\ndata: ', ...piecesOf(payload), '\n\n'];
 }

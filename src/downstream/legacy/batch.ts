@@ -1,5 +1,5 @@
 import { Code, RpcError } from '../../protocol/errors.js';
-import { payloadText } from '../../protocol/lines.js';
+import { payloadText } from '../../protocol/payload.js';
 import { invalid, type Message } from '../../protocol/messages.js';
 import type { Reply } from '../reply.js';
 import type { Session } from './session.js';

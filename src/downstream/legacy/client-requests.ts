@@ -3,6 +3,7 @@ import { Code, RpcError } from '../../protocol/errors.js';
 import { asNumber, type JsonObject } from '../../protocol/json.js';
 import { encodeNotification, encodeRequest, type Response } from '../../protocol/messages.js';
 import type { Limits } from '../../config/types.js';
+import { payloadText } from '../../protocol/payload.js';
 
 /** The requests that we have sent to one legacy client and that it has yet to answer. */
 export class ClientRequests {
@@ -41,7 +42,7 @@ export class ClientRequests {
       const timer = setTimeout(() => withdraw(new RpcError(Code.internalError, late)), inputTimeout).unref();
       this.#open.set(id, settle);
       cancellation.on(withdraw);
-      send(encodeRequest(id, method, params));
+      send(payloadText(encodeRequest(id, method, params)));
     });
   }
 

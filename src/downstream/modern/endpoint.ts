@@ -4,9 +4,9 @@ import type { Call } from '../../protocol/call.js';
 import type { Cancellation } from '../../protocol/cancellation.js';
 import { Code, RpcError, toRpcError } from '../../protocol/errors.js';
 import { asArray, asObject, isObject, type JsonObject } from '../../protocol/json.js';
-import type { Payload } from '../../protocol/lines.js';
+import type { Payload } from '../../protocol/payload.js';
 import { encodeResponse, type Request } from '../../protocol/messages.js';
-import { EncodedResult, encodeMembers, joinMembers, needsInput, type Result } from '../../protocol/results.js';
+import { EncodedResult, membersText, joinMembers, needsInput, type Result } from '../../protocol/results.js';
 import { Meta, MODERN, PRODUCT } from '../../protocol/vocabulary.js';
 import { finishWithError, notifyAhead, type Reply, resultResponse } from '../reply.js';
 import { Conversation, type Turn } from './conversation.js';
@@ -16,7 +16,7 @@ import { WaitingCalls } from './waiting-calls.js';
 
 const CACHEABLE = ['server/discover', 'tools/list', 'prompts/list', 'resources/read'];
 const TASK_METHODS = ['tasks/get', 'tasks/update', 'tasks/cancel'];
-const SERVER_INFO = encodeMembers({ [Meta.serverInfo]: PRODUCT });
+const SERVER_INFO = membersText({ [Meta.serverInfo]: PRODUCT });
 
 /** Serves the requests of modern clients, whatever their transport. */
 export class ModernEndpoint {

@@ -1,5 +1,5 @@
 import { messageOf } from '../../protocol/errors.js';
-import { type Json, type JsonObject, stringify } from '../../protocol/json.js';
+import type { Json, JsonObject } from '../../protocol/json.js';
 import { type MirroredParameter, mirroredParameters } from '../../protocol/mirrored-headers.js';
 import { qualifyAppPages } from '../apps.js';
 import type { Namespace } from '../names.js';
@@ -12,7 +12,6 @@ export interface Item {
   own: string;
   exposed: string;
   value: JsonObject;
-  json: string;
   /** Tools only. */
   mirrored?: MirroredParameter[];
 }
@@ -40,7 +39,7 @@ export function toItems(kind: Kind, entries: Map<string, JsonObject>, names: Nam
     } else exposed = kind === 'prompts' ? names.lead + own : names.qualifyUri(own);
     value[KINDS[kind].id] = exposed;
     qualifyAppPages(value, names.qualifyUri);
-    return { own, exposed, value, json: stringify(value), mirrored };
+    return { own, exposed, value, mirrored };
   });
 }
 

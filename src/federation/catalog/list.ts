@@ -5,6 +5,7 @@ import type { Connection } from '../../upstream/connection.js';
 import { UpstreamFailure } from '../../upstream/failure.js';
 import type { Upstream } from '../../upstream/upstream.js';
 import type { Namespace } from '../names.js';
+import { EncodedItems } from './encoded-items.js';
 import { flawOf, type Item, toItems } from './items.js';
 import { type Kind, KINDS } from './kinds.js';
 import { type Pages, readPages } from './pages.js';
@@ -29,6 +30,7 @@ export interface ListSetting {
 /** One of an upstream's lists: the last copy, and when to fetch the next. */
 export class CatalogList {
   items: readonly Item[] = [];
+  encoded = new EncodedItems([]);
   known = false;
   problems: string[] = [];
   #index: { own: Map<string, Item>; exposed: Map<string, Item> } | undefined;
@@ -143,18 +145,19 @@ export class CatalogList {
     const { upstream, names } = this.setting;
     const before = this.items;
     const items = toItems(this.kind, pages.entries, names);
-    const differs = (field: 'own' | 'json'): boolean =>
-      items.length !== before.length || items.some((item, at) => item[field] !== before[at]?.[field]);
+    const encoded = new EncodedItems(items);
     const trust = pages.ttlMs ?? (upstream.announces(KINDS[this.kind].topic) ? ANNOUNCED_TRUST_MS : 0);
     this.#freshUntil = caughtUp ? Date.now() + trust : 0;
     this.known = true;
     this.#report(pages.problems);
     this.setting.fetched(pages.via);
-    if (!differs('json')) return;
+    if (encoded.equals(this.encoded)) return;
+    const sameNames = items.length === before.length && items.every(({ own }, at) => own === before[at]?.own);
+    this.encoded = encoded;
     this.items = items;
     this.#index = undefined;
     // A timestamp in a description would otherwise keep a client listing and being told to list for ever.
-    if (this.#shown && !this.#announced && (!asked || differs('own'))) this.setting.changed(this.kind);
+    if (this.#shown && !this.#announced && !(asked && sameNames)) this.setting.changed(this.kind);
   }
 
   #report(problems: string[]): void {

@@ -1,9 +1,10 @@
 import type { Limits } from '../../config/types.js';
 import { upstreamTtl } from '../../cache/policy.js';
 import { Code, excerpt, RpcError } from '../../protocol/errors.js';
-import { asArray, asObject, asString, type Json, type JsonObject, stringify } from '../../protocol/json.js';
+import { asArray, asObject, asString, encode, type Json, type JsonObject } from '../../protocol/json.js';
 import { Meta } from '../../protocol/vocabulary.js';
 import { UpstreamFailure } from '../../upstream/failure.js';
+import { byteLength } from '../../protocol/payload.js';
 
 const MAX_PAGES = 10_000;
 const MAX_BARREN_PAGES = 100;
@@ -41,7 +42,7 @@ export async function readPages(listing: Listing, limits: Limits): Promise<Pages
       if (error.code === Code.methodNotFound) return pages;
       throw error;
     }
-    if ((size += Buffer.byteLength(stringify(page))) > limits.catalogSize) {
+    if ((size += byteLength(encode(page))) > limits.catalogSize) {
       return stop(`the list exceeds ${limits.catalogSize} bytes, so it was ended there (limits.catalogSize)`);
     }
     const before = pages.entries.size;

@@ -1,6 +1,6 @@
 // SDK clients reject a whole list for one flaw, and our list holds every upstream's items.
 // Their validators would do here, but they double the proxy's start-up time and add half to its idle memory.
-import { asNumber, isObject, type Json } from '../../protocol/json.js';
+import { asNumber, asString, isObject, type Json } from '../../protocol/json.js';
 
 /** Returns where the flaw is, if there is one. */
 type Check = (value: Json | undefined) => string | undefined;
@@ -9,7 +9,7 @@ const is =
   (test: (value: Json | undefined) => boolean): Check =>
   (value) =>
     test(value) ? undefined : '';
-const text = is((value) => typeof value === 'string');
+const text = is((value) => asString(value) !== undefined);
 const flag = is((value) => typeof value === 'boolean');
 const object = is(isObject);
 const oneOf = (...values: string[]): Check => is((value) => values.includes(value as string));

@@ -1,6 +1,6 @@
 import type { Call } from '../../protocol/call.js';
 import { invalidParams } from '../../protocol/errors.js';
-import { asNumber, type JsonObject } from '../../protocol/json.js';
+import { asNumber, asString, type JsonObject } from '../../protocol/json.js';
 import type { Roster } from '../roster.js';
 
 /** A tool that the proxy answers itself. */
@@ -19,8 +19,8 @@ export function textBlock(text: string): JsonObject {
 
 /** Models often send `null` for what they mean to leave out. */
 export function optionalText(args: JsonObject, key: string): string {
-  const value = args[key] ?? '';
-  if (typeof value !== 'string') throw invalidParams(`"${key}" must be a string`);
+  const value = asString(args[key] ?? '');
+  if (value === undefined) throw invalidParams(`"${key}" must be a string`);
   return value;
 }
 

@@ -4,12 +4,13 @@ import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { UpstreamFailure } from '../failure.js';
 import type { BodyReader } from './http-client.js';
 import { tooLarge, type TransportHost } from './transport.js';
+import { joinChunks, type Text } from '../../protocol/payload.js';
 
 export function isEventStream(status: number, headers: IncomingHttpHeaders): boolean {
   return status === 200 && /^text\/event-stream/i.test(headers['content-type'] ?? '');
 }
 
-export function wholeBody(host: TransportHost, onEnd: (text: string) => void): BodyReader {
+export function wholeBody(host: TransportHost, onEnd: (text: Text) => void): BodyReader {
   const chunks: Buffer[] = [];
   let size = 0;
   return {
@@ -17,7 +18,7 @@ export function wholeBody(host: TransportHost, onEnd: (text: string) => void): B
       if ((size += chunk.length) > host.limits.upstreamMessage) throw tooLarge(host);
       chunks.push(chunk);
     },
-    end: () => onEnd((chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks)).toString()),
+    end: () => onEnd(joinChunks(chunks)),
   };
 }
 

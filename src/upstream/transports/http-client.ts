@@ -4,6 +4,7 @@ import { messageOf } from '../../protocol/errors.js';
 import { PRODUCT } from '../../protocol/vocabulary.js';
 import { UpstreamFailure } from '../failure.js';
 import type { TransportHost } from './transport.js';
+import { type Payload, payloadBytes } from '../../protocol/payload.js';
 
 /** A source of `Authorization` headers that can be renewed. */
 export interface Credentials {
@@ -19,7 +20,7 @@ export interface HttpRequest {
   url: URL;
   method: 'GET' | 'POST' | 'DELETE';
   headers: Record<string, string>;
-  body?: string;
+  body?: Payload;
 }
 
 export interface BodyReader {
@@ -93,7 +94,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   #dispatch(authorization: string | undefined): void {
     if (this.#over) return;
-    const { method, body } = this.request;
+    const { method, body: payload } = this.request;
+    const body = typeof payload === 'object' ? payloadBytes(payload) : payload;
     const headers = Object.assign({}, this.client.headers, this.request.headers);
     if (authorization) headers.authorization = authorization;
     this.#authorization = authorization;

@@ -2,6 +2,7 @@ import type { InProcessEndpoint } from '../../config/types.js';
 import { messageOf } from '../../protocol/errors.js';
 import { ignore } from '../../protocol/waiting.js';
 import type { Outgoing, Transport, TransportHost } from './transport.js';
+import { payloadText } from '../../protocol/payload.js';
 
 /** The transport as an SDK server of either line sees it. */
 interface ServerSide {
@@ -30,7 +31,7 @@ export class InProcessTransport implements Transport {
   }
 
   send({ text }: Outgoing, delivered?: () => void): void {
-    this.#connected.then(() => this.#side.onmessage?.(JSON.parse(text))).catch(ignore);
+    this.#connected.then(() => this.#side.onmessage?.(JSON.parse(payloadText(text)))).catch(ignore);
     delivered?.();
   }
 

@@ -49,7 +49,7 @@ export class StdioTransport implements Transport {
       (line) => host.receive(line),
       (id) => host.fail(id, tooLarge(host)),
     );
-    const diagnostics = new LineReader(MAX_STDERR_LINE, (line) => host.stderr(line), ignore);
+    const diagnostics = new LineReader(MAX_STDERR_LINE, (line) => host.stderr(line.toString()), ignore);
     stdout.on('data', (chunk: Buffer) => messages.push(chunk));
     stderr.on('data', (chunk: Buffer) => diagnostics.push(chunk));
 

@@ -6,6 +6,7 @@ import type { UpstreamFailure } from '../failure.js';
 import { carriesMessage, eventBody, isEventStream, statusFailure, wholeBody } from './http-bodies.js';
 import type { BodyReader, Exchange, HttpClient, HttpRequest, ResponseHandler } from './http-client.js';
 import type { Outgoing, Transport, TransportHost } from './transport.js';
+import type { Text } from '../../protocol/payload.js';
 
 // Some servers send the stream's headers only with its first event.
 const LISTEN_WAIT_MS = 1000;
@@ -159,8 +160,11 @@ export class StreamableHttpTransport implements Transport {
   }
 
   /** The specification says 404; servers modelled on the SDK's examples say 400. */
-  #forgotSession(status: number, body: string): boolean {
-    return this.#session !== undefined && (status === 404 || (status === 400 && /session|not initialized/i.test(body)));
+  #forgotSession(status: number, body: Text): boolean {
+    return (
+      this.#session !== undefined &&
+      (status === 404 || (status === 400 && /session|not initialized/i.test(body.toString())))
+    );
   }
 
   #expired(): UpstreamFailure {

@@ -2,9 +2,10 @@ import type { Limits } from '../../config/types.js';
 import type { JsonObject } from '../../protocol/json.js';
 import type { RequestId } from '../../protocol/messages.js';
 import type { FailureKind, UpstreamFailure } from '../failure.js';
+import type { Payload, Text } from '../../protocol/payload.js';
 
 export interface Outgoing {
-  text: string;
+  text: Payload;
   /** Set on requests. */
   request?: { id: number; method: string; params: JsonObject; headers?: Record<string, string> };
 }
@@ -27,7 +28,7 @@ export interface Transport {
 export interface TransportHost {
   readonly limits: Limits;
   /** `cause` is the request on whose stream the text came. */
-  receive(text: string, cause?: number): void;
+  receive(text: Text, cause?: number): void;
   isPending(id: number): boolean;
   fail(id: RequestId | undefined, failure: UpstreamFailure): void;
   /** The transport is of no more use. With `drain`, requests under way may still be answered. */
