@@ -45,13 +45,13 @@ export function encodeAnswer(
   upstreamMs: number,
   qualify: (uri: string) => string,
 ): Answer {
-  const uris = new Set([uri]);
+  const uris = [uri];
   const contents = asArray(result.contents);
   for (const value of contents) {
     const part = asObject(value);
     const own = asString(part?.uri);
     if (!part || own === undefined) continue;
-    uris.add(own);
+    if (own !== uri) uris.push(own);
     part.uri = qualify(own);
   }
   const meta = asObject(result._meta);
@@ -59,7 +59,7 @@ export function encodeAnswer(
     members: encodeMembers({ ...result, contents, _meta: undefined, ttlMs: undefined, cacheScope: undefined }),
     // An upstream that is itself a proxy has its own cache status, and ours replaces it.
     meta: meta ? membersText({ ...meta, [Meta.cache]: undefined }) : '',
-    uris: [...uris],
+    uris,
     isPublic: result.cacheScope === 'public',
     upstreamMs,
   };

@@ -101,7 +101,7 @@ export class ReadCache {
     const { counters } = shelf;
     const publicKey = keyOf(uri, call.params);
     const privateKey = `:${partition}${publicKey}`;
-    const entry = carriesInput(call.params) ? undefined : (shelf.get(privateKey) ?? shelf.get(publicKey));
+    const entry = carriesInput(call.params) ? undefined : shelf.find(privateKey, publicKey);
     const now = this.#now();
     const state = entry && age(entry.lifetime, now);
     if (entry && state === 'fresh') {

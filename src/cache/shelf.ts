@@ -58,6 +58,7 @@ export class Shelf {
   readonly #endedByWrites = new Set<Entry>();
   readonly #keptOnWrite = new Set<Entry>();
   readonly #watched = new Set<Entry>();
+  #public = 0;
 
   constructor(
     readonly store: MemoryStore<Entry>,
@@ -65,8 +66,10 @@ export class Shelf {
     private readonly maxWatched: number,
   ) {}
 
-  get(key: string): Entry | undefined {
-    return this.counters.entries > 0 ? this.store.get(this.#id + key) : undefined;
+  /** A lookup hashes the whole URI, so one that cannot succeed is left out. */
+  find(privateKey: string, publicKey: string): Entry | undefined {
+    const own = this.counters.entries > this.#public ? this.store.get(this.#id + privateKey) : undefined;
+    return own ?? (this.#public > 0 ? this.store.get(this.#id + publicKey) : undefined);
   }
 
   add(entry: Entry): void {
@@ -77,6 +80,7 @@ export class Shelf {
       origin.watches.hold(watch.uri);
       this.#watched.add(entry);
     }
+    if (entry.answer.isPublic) this.#public++;
     this.counters.entries++;
     this.counters.bytes += entry.size;
     this.store.set(this.#id + entry.key, entry);
@@ -102,6 +106,7 @@ export class Shelf {
     this.#watched.delete(entry);
     const { origin, watch } = entry.provenance;
     if (watch) origin.watches.release(watch, true);
+    if (entry.answer.isPublic) this.#public--;
     this.counters.entries--;
     this.counters.bytes -= entry.size;
     if (evicted) this.#evicted(entry);

@@ -29,8 +29,8 @@ function read(route: UriRoute, call: Call): Result | Promise<Result> {
 function present(outcome: ReadOutcome, { branch, uri }: UriRoute, { client, route }: Call): Result {
   if (!(outcome instanceof ReadResult)) return outcome;
   route.cache = outcome.status;
-  if (outcome.uris.length === 1) return outcome;
   const { access, names } = branch.member;
+  if (outcome.uris.length === 1 || !access.restricts(client.caller, 'resources')) return outcome;
   const denied = outcome.uris.filter((other) => other !== uri && !access.resource(client.caller, other));
   if (denied.length === 0) return outcome;
   const withheld = new Set<string | undefined>(denied.map(names.qualifyUri));

@@ -1,8 +1,8 @@
 import { INCIDENTAL_META } from '../../cache/keys.js';
 import type { Call } from '../../protocol/call.js';
 import { Code, invalidParams, RpcError } from '../../protocol/errors.js';
-import { asArray, asObject, isObject } from '../../protocol/json.js';
-import { decodeResult, needsInput, type Result } from '../../protocol/results.js';
+import { asArray, asObject, isObject, type JsonObject, parse } from '../../protocol/json.js';
+import { decodeResult, EncodedResult, needsInput, type Result } from '../../protocol/results.js';
 import { readResource } from '../resources.js';
 import type { Roster } from '../roster.js';
 import { sliceContents } from './slicing.js';
@@ -43,10 +43,23 @@ export const readResourceTool: BuiltInTool = {
     if (!uri) throw invalidParams('"uri" is missing. find_resources gives URIs');
     const result = await read(roster, call, uri).catch((error: unknown) => Promise.reject(withRemedy(error, uri)));
     if (needsInput(result)) return result;
-    const { contents, _meta } = decodeResult(result);
-    return { content: sliceContents(asArray(contents).filter(isObject), cursor, maxLength), _meta };
+    const _meta = result instanceof EncodedResult ? parse(`{${result.meta}}`) : result._meta;
+    return { content: sliceContents(partsOf(result), cursor, maxLength), _meta };
   },
 };
+
+// Reading a long cached text slice by slice must not decode all of it for each. Weak, since the LRU does not count it.
+const decoded = new WeakMap<object, WeakRef<JsonObject[]>>();
+
+function partsOf(result: Result): JsonObject[] {
+  const stored = result instanceof EncodedResult && typeof result.members !== 'string' ? result.members : undefined;
+  let parts = stored && decoded.get(stored)?.deref();
+  if (!parts) {
+    parts = asArray(decodeResult(result).contents).filter(isObject);
+    if (stored) decoded.set(stored, new WeakRef(parts));
+  }
+  return parts;
+}
 
 async function read(roster: Roster, call: Call, uri: string): Promise<Result> {
   const { inputResponses, requestState, _meta } = call.params;

@@ -12,6 +12,7 @@ const IMAGE_COST = 4000;
 const CURSOR = /^(\d{1,15})-(\d{1,15})-([\da-f]+)$/;
 const FINGERPRINT_LENGTH = 12;
 
+const fingerprints = new WeakMap<JsonObject[], string>();
 let characters: Intl.Segmenter | undefined;
 
 /** The content blocks for as much of `parts` as fits, from `cursor` on. The last one says how to go on, if there is more. */
@@ -62,8 +63,12 @@ function boundary(text: string, start: number, room: number): number {
 
 /** A cursor holds no state on our side. It names the contents, so that slices of two versions are never joined. */
 function fingerprint(parts: JsonObject[]): string {
-  const contents = parts.map(({ uri = null, text, blob = null }) => [uri, text ?? blob]);
-  return hash('sha256', stringify(contents)).slice(0, FINGERPRINT_LENGTH);
+  let digest = fingerprints.get(parts);
+  if (!digest) {
+    const contents = parts.map(({ uri = null, text, blob = null }) => [uri, text ?? blob]);
+    fingerprints.set(parts, (digest = hash('sha256', stringify(contents)).slice(0, FINGERPRINT_LENGTH)));
+  }
+  return digest;
 }
 
 function onward(extent: string, parts: JsonObject[], at: number, offset: number): JsonObject {

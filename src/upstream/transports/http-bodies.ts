@@ -1,10 +1,9 @@
 import { type IncomingHttpHeaders, STATUS_CODES } from 'node:http';
-import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { UpstreamFailure } from '../failure.js';
 import type { BodyReader } from './http-client.js';
 import { tooLarge, type TransportHost } from './transport.js';
-import { joinChunks, type Text } from '../../protocol/payload.js';
+import { joinChunks, type Text, toText } from '../../protocol/payload.js';
 
 export function isEventStream(status: number, headers: IncomingHttpHeaders): boolean {
   return status === 200 && /^text\/event-stream/i.test(headers['content-type'] ?? '');
@@ -22,30 +21,32 @@ export function wholeBody(host: TransportHost, onEnd: (text: Text) => void): Bod
   };
 }
 
+type StreamEvent = Omit<EventSourceMessage, 'data'> & { data: Text };
+
 export interface EventHandler {
-  event(event: EventSourceMessage): void;
+  event(event: StreamEvent): void;
   retry?(ms: number): void;
   end(): void;
 }
 
+/** Events are parsed as Latin-1, one character a byte, so that their data is decoded once and only if it must be. */
 export function eventBody(host: TransportHost, handler: EventHandler): BodyReader {
-  const decoder = new StringDecoder();
   const { upstreamMessage } = host.limits;
   const parser = createParser({
     maxBufferSize: upstreamMessage,
     onEvent(event) {
       if (event.data.length > upstreamMessage) throw tooLarge(host);
-      handler.event(event);
+      handler.event({ ...event, data: toText(Buffer.from(event.data, 'latin1')) });
     },
     onRetry: (ms) => handler.retry?.(ms),
     onError(error) {
       if (error.type === 'max-buffer-size-exceeded') throw tooLarge(host);
     },
   });
-  return { data: (chunk) => parser.feed(decoder.write(chunk)), end: () => handler.end() };
+  return { data: (chunk) => parser.feed(chunk.toString('latin1')), end: () => handler.end() };
 }
 
-export function carriesMessage({ event, data }: EventSourceMessage): boolean {
+export function carriesMessage({ event, data }: StreamEvent): boolean {
   return data !== '' && (event === undefined || event === 'message');
 }
 

@@ -52,7 +52,7 @@ export class HttpSseTransport implements Transport {
             event(event) {
               if (carriesMessage(event)) return host.receive(event.data);
               if (event.event !== 'endpoint') return;
-              const endpoint = URL.parse(event.data, url.href);
+              const endpoint = URL.parse(event.data.toString(), url.href);
               if (endpoint?.origin === url.origin) found(endpoint);
               else throw host.failure('bad-answer', 'it asks for messages at another origin');
             },
