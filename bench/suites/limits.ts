@@ -9,26 +9,21 @@ import { FEW_CONNECTIONS } from './rows.js';
 
 const SESSIONS = 10_000;
 
-const abandonedSessions: Scenario = {
-  id: 'sessions',
-  title: '10,000 abandoned sessions',
+// Under any load V8 first grows its young generation, which a warmed-up proxy has behind it.
+const abandonedSessions = (warm: boolean): Scenario => ({
+  id: warm ? 'sessions-warm' : 'sessions-cold',
+  title: `10,000 abandoned sessions, on a proxy that has ${warm ? 'served 20,000 reads' : 'just started'}`,
   era: 'legacy',
   async run(stage) {
     const proxy = await federate.start(stage, { client: 'http', upstream: 'stdio' });
-    const client = await proxy.connect();
-    const small = client.repeater(read(proxy.names, SAMPLES['1k']));
-    const idle = await residentMiB(proxy.program.pid);
-    // As many requests first, so that the heap's growth under any load is not charged to the sessions.
-    await inLanes(FEW_CONNECTIONS, times(2 * SESSIONS), small);
+    const small = (await proxy.connect()).repeater(read(proxy.names, SAMPLES['1k']));
+    await inLanes(FEW_CONNECTIONS, times(warm ? 2 * SESSIONS : 1), small);
     const before = await residentMiB(proxy.program.pid);
     await inLanes(FEW_CONNECTIONS, times(SESSIONS), async () => (await proxy.connect()).close());
     const after = await residentMiB(proxy.program.pid);
-    return [
-      { name: 'Resident memory added by 20,000 reads first', value: before - idle, unit: 'MiB' },
-      { name: 'Then added by the sessions', value: after - before, unit: 'MiB', atMost: 30 },
-    ];
+    return [{ name: 'Resident memory added', value: after - before, unit: 'MiB', atMost: 30 }];
   },
-};
+});
 
 const largeRead = (upstream: Setup['upstream']): Scenario => ({
   id: `large-${upstream}`,
@@ -83,5 +78,10 @@ const TRANSPORTS = ['stdio', 'json', 'sse'] as const;
 
 export const limits: Suite = {
   seconds: 0,
-  parts: [abandonedSessions, ...TRANSPORTS.map(largeRead), ...TRANSPORTS.map(oversizedRead)],
+  parts: [
+    abandonedSessions(false),
+    abandonedSessions(true),
+    ...TRANSPORTS.map(largeRead),
+    ...TRANSPORTS.map(oversizedRead),
+  ],
 };
