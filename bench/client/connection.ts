@@ -57,8 +57,9 @@ export class Connection {
   }
 
   private freeSpace(): Buffer {
-    if (this.buffer.length - this.filled < READ_BYTES)
+    if (this.buffer.length - this.filled < READ_BYTES) {
       this.buffer = Buffer.concat([this.buffer], this.buffer.length * 2);
+    }
     return this.buffer.subarray(this.filled, this.filled + READ_BYTES);
   }
 

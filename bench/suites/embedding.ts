@@ -19,8 +19,9 @@ export const embedding: Scenario = {
 
     const rate = async (name: string, work: Work, lanes = CONNECTIONS): Promise<Figure> => {
       const task = async (): Promise<void> => {
-        if (!work.isRight(await federation.request(work.method, work.params)))
+        if (!work.isRight(await federation.request(work.method, work.params))) {
           throw new WrongAnswer(`${name} is wrong`);
+        }
       };
       const samples: number[] = [];
       await throughput(lanes, seconds, task);

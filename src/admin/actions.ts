@@ -36,8 +36,9 @@ export async function act(
   response: ServerResponse,
 ): Promise<void> {
   // No form can send this type, and another site's script only after a preflight.
-  if (request.headers['content-type']?.split(';', 1)[0]?.trim().toLowerCase() !== 'application/json')
+  if (request.headers['content-type']?.split(';', 1)[0]?.trim().toLowerCase() !== 'application/json') {
     return sendProblem(response, 415, 'Content-Type must be application/json');
+  }
   const { limits, log } = dispatcher;
   const body = await new Promise<string>((done) =>
     readBody(request, response, limits.requestBody, (text) => done(text.toString())),

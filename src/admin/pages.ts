@@ -58,9 +58,9 @@ function routes(dispatcher: Dispatcher): Map<string, Route> {
   for (const asset of ASSETS) get(`/${asset}`, ({ response }) => sendAsset(response, 200, asset));
   get('/', async ({ request, response, admit }) => {
     // A browser cannot add a token to the address bar's request. It shows the body of the refusal, which asks for one.
-    if (dispatcher.config.auth && !request.headers.authorization)
+    if (dispatcher.config.auth && !request.headers.authorization) {
       await sendAsset(response.setHeader('www-authenticate', 'Bearer'), 401, 'index.html');
-    else if (await admit()) await sendAsset(response, 200, 'index.html');
+    } else if (await admit()) await sendAsset(response, 200, 'index.html');
   });
   return table;
 }
@@ -68,8 +68,9 @@ function routes(dispatcher: Dispatcher): Map<string, Route> {
 /** Even a site in `http.allowedOrigins` is allowed only `/mcp`. */
 function forAdmins(serve: (visit: Visit, caller: Caller) => unknown): Route['serve'] {
   return async (visit) => {
-    if (fromAnotherSite(visit.request))
+    if (fromAnotherSite(visit.request)) {
       return sendProblem(visit.response, 403, 'Another site may not use the admin API');
+    }
     const caller = await visit.admit();
     return caller && serve(visit, caller);
   };

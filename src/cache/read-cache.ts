@@ -56,8 +56,9 @@ export class ReadCache {
   /** Reads `uri` for `call`. Private answers are shared only within `partition`. Without Redis, a hit does not wait. */
   read(origin: Origin, partition: string, uri: string, call: Call): ReadOutcome | Promise<ReadOutcome> {
     const journal = this.#replication?.journal;
-    if (!journal || !this.#forecast.mayCache(this.ruleFor(uri), origin))
+    if (!journal || !this.#forecast.mayCache(this.ruleFor(uri), origin)) {
       return this.#read(origin, partition, uri, call);
+    }
     return journal.catchUp().then(() => this.#read(origin, partition, uri, call));
   }
 
@@ -75,8 +76,9 @@ export class ReadCache {
   gap(origin: Origin, doubtOthers: boolean): void {
     const ended = this.#endUnheard((entry) => entry.provenance.origin === origin, doubtOthers);
     const replication = this.#replication;
-    if ((ended > 0 || doubtOthers) && replication?.entriesOf(origin))
+    if ((ended > 0 || doubtOthers) && replication?.entriesOf(origin)) {
       void replication.journal.publish({ cause: 'gap' });
+    }
   }
 
   /** Ends all that `origin` supplied: it is gone for good, and its state with it. */

@@ -14,8 +14,9 @@ export function resolveEndpoint(entry: ServerEntry, server: ParsedServer, outer:
   const lacks = new Map<string, string>();
   const lacking = (path: KeyPath, { what, remedy, variable }: Lack): void => {
     const alternative = server.envFile ? ' or add it to the "envFile"' : ' or add "envFile"';
-    if (!lacks.has(what))
+    if (!lacks.has(what)) {
       lacks.set(what, `${what} (${findings.place(path)}). ${remedy}${variable ? alternative : ''}.`);
+    }
   };
   const readerWith = (env: Record<string, string>): ValueReader =>
     new ValueReader({ ...outer, env: { ...outer.env, ...env } }, findings, lacking);

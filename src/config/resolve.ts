@@ -33,8 +33,9 @@ export function resolveSource(source: Source, options: ConfigOptions): Config {
   );
 
   const { entries, settings: written } = translateDocument(source, findings);
-  if (!entries)
+  if (!entries) {
     findings.error([], 'no "mcpServers". A config looks like { "mcpServers": { "docs": { "url": "…" } } }.');
+  }
   const settings = parseSettings(written, findings);
   const ttl = options.ttl === undefined ? settings.cache.ttl : parseTtlOption(options.ttl);
 

@@ -32,8 +32,9 @@ export class ValueReader {
     const value = this.text(path, written);
     if (value === undefined || accepts(value)) return value;
     if (value === written) this.#findings.error(path, `must be ${expected}.`);
-    else
+    else {
       this.#lacking(path, { what: `"${path.at(-1)}" does not expand to ${expected}`, remedy: 'Check its variables' });
+    }
     return undefined;
   }
 
@@ -62,8 +63,9 @@ export class ValueReader {
       const value = this.checked(at, String(raw), 'one line of plain ASCII text', (text) =>
         HEADER_VALUE.test(text.trim()),
       );
-      if (value?.trim() === '' && need === 'required')
+      if (value?.trim() === '' && need === 'required') {
         this.#findings.error(at, 'is empty. Give it a value or remove it.');
+      }
       if (!value?.trim()) continue;
       headers.set(name.toLowerCase(), value.trim());
       this.scope.secrets.addSent(name, value.trim());

@@ -43,8 +43,9 @@ export class Duplex {
   handle(message: Message): void {
     if (message.kind === 'invalid') return finishWithError(this.#reply, message.id, message.error);
     if (message.kind === 'request') return this.#request(message);
-    if (message.kind === 'notification' && message.method === 'notifications/cancelled')
+    if (message.kind === 'notification' && message.method === 'notifications/cancelled') {
       this.#running.cancel(message.params);
+    }
     this.#session?.receive(message, this.#reply);
   }
 

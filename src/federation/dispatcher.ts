@@ -85,8 +85,9 @@ export class Dispatcher {
     this.config = config;
     Object.assign(limits, config.limits);
     this.#commons.authenticated = config.auth !== undefined;
-    if (cache.maxSize !== config.cache.maxSize || cache.maxEntrySize !== config.cache.maxEntrySize)
+    if (cache.maxSize !== config.cache.maxSize || cache.maxEntrySize !== config.cache.maxEntrySize) {
       store.resize(config.cache);
+    }
     if (!this.#started) return;
     const { left, came } = this.roster.apply(config);
     for (const { cache } of left) void cache.invalidate({ cause: 'purge', glob: '*' });

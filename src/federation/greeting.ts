@@ -28,8 +28,9 @@ function capabilities(branches: Branch[], client: Client): JsonObject {
   const extensions: JsonObject = {};
   const apps = greetings.find((greeting) => hasExtension(greeting.capabilities, Extension.apps));
   if (apps) extensions[Extension.apps] = asObject(apps.capabilities.extensions)?.[Extension.apps];
-  if (client.era === 'modern' && sameEra.some((own) => hasExtension(own, Extension.tasks)))
+  if (client.era === 'modern' && sameEra.some((own) => hasExtension(own, Extension.tasks))) {
     extensions[Extension.tasks] = {};
+  }
   const tasks = client.era === 'legacy' ? sameEra.flatMap((own) => asObject(own.tasks) ?? []) : [];
   return {
     // Always advertised, since an upstream that has them may arrive later.

@@ -172,8 +172,9 @@ export class Member {
 
   #makeRoom(branches: Branch[], limit: keyof Limits): void {
     const [idlest] = branches.filter(unused).sort((a, b) => a.lastAsked - b.lastAsked);
-    if (!idlest)
+    if (!idlest) {
       throw new UpstreamFailure('overloaded', this.server.name, `all its connections are busy (limits.${limit})`);
+    }
     this.#retire(idlest);
   }
 

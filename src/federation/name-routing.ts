@@ -29,8 +29,9 @@ export function routeName(
   const branches: Branch[] = [];
   for (const member of roster.members) {
     const start = kind === 'tools' ? member.names.stem : member.names.lead;
-    if (start && name.startsWith(start) && member.access.visibleTo(client.caller))
+    if (start && name.startsWith(start) && member.access.visibleTo(client.caller)) {
       branches.push(member.branchFor(client));
+    }
   }
   const unprefixed = branches.length === 0 && roster.find('', client.caller);
   if (unprefixed) branches.push(unprefixed.branchFor(client));

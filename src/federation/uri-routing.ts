@@ -29,8 +29,9 @@ export function routeUri(
   if (member) return admit(member, client, split.own, uri, use);
   const unprefixed = roster.find('', caller);
   if (unprefixed) return admit(unprefixed, client, uri, uri, use);
-  if (split && !/^ui:/i.test(uri))
+  if (split && !/^ui:/i.test(uri)) {
     throw notFound(uri, `No server has the prefix "${excerpt(split.prefix)}". ${known(roster, client)}`);
+  }
   return claimant(roster, client, uri, use).then((found) => admit(found, client, uri, uri, use));
 }
 

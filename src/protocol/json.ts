@@ -106,8 +106,9 @@ export function parse(source: Text, maxDepth = Infinity, relayed = false): Json 
 }
 
 function revive(value: Json, kept: Json[]): Json {
-  if (Array.isArray(value))
+  if (Array.isArray(value)) {
     return value[0] === MARK ? (kept[value[1] as number] as Json) : value.map((item) => revive(item, kept));
+  }
   if (isObject(value)) for (const key in value) value[key] = revive(value[key] as Json, kept);
   return value;
 }

@@ -32,7 +32,8 @@ export function byteLength(payload: Payload): number {
 /** Copies the pieces into `bytes`, which has their length. */
 export function payloadBytes(payload: Payload, bytes: Buffer = Buffer.allocUnsafe(byteLength(payload))): Buffer {
   let at = 0;
-  for (const piece of piecesOf(payload))
+  for (const piece of piecesOf(payload)) {
     at += typeof piece === 'string' ? bytes.write(piece, at) : piece.copy(bytes, at);
+  }
   return bytes;
 }

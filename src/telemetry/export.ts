@@ -17,8 +17,9 @@ export async function exportTraces(log: Log): Promise<() => unknown> {
   const endpoint = setting('OTEL_EXPORTER_OTLP_TRACES_ENDPOINT') ?? setting('OTEL_EXPORTER_OTLP_ENDPOINT');
   const exporters = (setting('OTEL_TRACES_EXPORTER') ?? (endpoint ? 'otlp' : 'none')).split(/\s*,\s*/);
   if (setting('OTEL_SDK_DISABLED') === 'true' || exporters.includes('none')) return ignore;
-  for (const name of exporters.filter((exporter) => exporter !== 'otlp'))
+  for (const name of exporters.filter((exporter) => exporter !== 'otlp')) {
     log.warn(`OTEL_TRACES_EXPORTER: "${name}" is not supported. Use otlp or none`);
+  }
   if (!exporters.includes('otlp')) return ignore;
 
   const protocol =
@@ -37,7 +38,8 @@ export async function exportTraces(log: Log): Promise<() => unknown> {
   const { registerOtlp } = await import('./otlp.js');
   const shutDown = await registerOtlp(protocol, log);
   return async () => {
-    if (!(await within(FLUSH_MS, shutDown())))
+    if (!(await within(FLUSH_MS, shutDown()))) {
       log.warn('The last traces were not exported: the collector gave no answer');
+    }
   };
 }

@@ -80,8 +80,9 @@ function describe(
 ): { name: string; attributes: Attributes } {
   const attributes: Attributes = { 'mcp.method.name': method, 'mcp.protocol.version': revision };
   const uri = asString(params.uri);
-  if (uri !== undefined && method.startsWith('resources/'))
+  if (uri !== undefined && method.startsWith('resources/')) {
     attributes['mcp.resource.uri'] = excerpt(log.redact(uri), MAX_URI_LENGTH);
+  }
   if (method !== 'tools/call' && method !== 'prompts/get') return { name: method, attributes };
   const target = excerpt(log.redact(asString(params.name) ?? ''));
   if (method === 'prompts/get') attributes['gen_ai.prompt.name'] = target;

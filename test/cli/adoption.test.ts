@@ -29,10 +29,11 @@ async function sseOrigin() {
   let transport: SSEServerTransport;
   const server = createServer((request, response) => {
     if (request.method === 'POST') void transport.handlePostMessage(request, response);
-    else
+    else {
       void new McpServer({ name: 'events', version: '1' }).connect(
         (transport = new SSEServerTransport('/messages', response)),
       );
+    }
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onCleanup(() => server.close().closeAllConnections());

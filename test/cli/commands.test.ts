@@ -54,8 +54,9 @@ beforeAll(async () => {
       'tools/call': async ({ name, _meta, requestState }, { text, headers, notify }) => {
         if (name === 'fail') return { ...textResult('It broke'), isError: true };
         if (name === 'routed') return textResult(String(headers!['mcp-param-region']));
-        if (name === 'later')
+        if (name === 'later') {
           return requestState ? textResult(requestState) : { resultType: 'input_required', requestState: 'resumed' };
+        }
         if (name === 'slow') {
           notify('notifications/progress', {
             progressToken: _meta.progressToken,

@@ -64,8 +64,9 @@ describe('an HTTP client that stops reading', () => {
   it('loses progress, but gets its result', async () => {
     const { server, proxy } = await start();
     server.handlers['tools/call'] = ({ _meta }, exchange) => {
-      for (let progress = 0; progress < FLOOD; progress++)
+      for (let progress = 0; progress < FLOOD; progress++) {
         exchange.notify('notifications/progress', { ..._meta, progress, message: PAD });
+      }
       return textResult('done');
     };
     const { headers } = await connectRaw(proxy);

@@ -93,8 +93,9 @@ it.each(ERAS)('gives a %s client every field of an item, and leaves out only the
 
   const raw = await connectRaw(proxy, { era });
   for (const method of ['resources/list', 'resources/templates/list', 'tools/list', 'prompts/list']) {
-    for (const cursor of ['nonsense', 'b:0', 7])
+    for (const cursor of ['nonsense', 'b:0', 7]) {
       expect((await raw.request(method, { cursor })).json.error.code).toBe(-32602);
+    }
   }
 });
 

@@ -106,8 +106,9 @@ describe.each(TRANSPORTS)('numbers from a client over %s', (transport) => {
     };
     const upstreams: Record<string, Puppet> = {};
     for (const own of ERAS) {
-      for (const via of UPSTREAM_TRANSPORTS)
+      for (const via of UPSTREAM_TRANSPORTS) {
         upstreams[own + via] = await puppet({ era: own, transport: via, handlers });
+      }
     }
     const mcpServers = Object.fromEntries(Object.entries(upstreams).map(([name, { entry }]) => [name, entry]));
     const client = await connectRaw(await startProxy(transport, { mcpServers, cache: { ttl: '1h' } }), { era });

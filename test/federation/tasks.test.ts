@@ -53,8 +53,9 @@ describe.each(ERAS)('a %s task', (era) => {
       [],
       ['1'],
     ]);
-    for (const taskId of ['1', `${ids.a}1`])
+    for (const taskId of ['1', `${ids.a}1`]) {
       expect((await client.request('tasks/get', { taskId })).error.code).toBe(-32602);
+    }
   });
 
   it('does not exist for another caller', async () => {

@@ -140,8 +140,9 @@ describe('lines', () => {
           const see = (item: unknown) => seen.push(item);
           const reader = new LineReader(LIMIT, see, see);
           const bytes = Buffer.from(lines.map(({ text }) => text).join(separator));
-          for (let at = 0, turn = 0; at < bytes.length; turn++)
+          for (let at = 0, turn = 0; at < bytes.length; turn++) {
             reader.push(bytes.subarray(at, (at += cuts[turn % cuts.length]!)));
+          }
           reader.flush();
           expect(seen).toEqual(lines.map(({ id, text }) => (Buffer.byteLength(text) > LIMIT ? id : text)));
         },

@@ -25,8 +25,9 @@ if (dying) {
 }
 if (stubborn) {
   const deaf = "process.on('SIGTERM', () => {}); setTimeout(() => {}, 60_000)";
-  for (const detached of [false, true])
+  for (const detached of [false, true]) {
     note({ child: spawn(process.execPath, ['-e', deaf], { detached, stdio: 'ignore' }).pid });
+  }
   process.on('SIGTERM', () => {});
   setTimeout(() => process.exit(), 60_000);
 }

@@ -79,8 +79,9 @@ function forOneCommand(config: Config, subject: Subject): Config {
 /** The servers that routing could choose. A name without a known prefix needs them all, if only to explain itself. */
 function concerned(config: Config, { uri, tool }: Subject): ServerConfig[] {
   const { servers, toolNameLength } = config;
-  if (uri === undefined && (tool === undefined || builtInTools(config).some(({ name }) => name === tool)))
+  if (uri === undefined && (tool === undefined || builtInTools(config).some(({ name }) => name === tool))) {
     return servers;
+  }
   const prefixed = servers.filter(({ prefix }) =>
     uri === undefined
       ? prefix && tool?.startsWith(new Namespace(prefix, toolNameLength).stem)

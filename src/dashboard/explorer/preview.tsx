@@ -11,8 +11,9 @@ const IMAGE = /^image\/[\w.+-]+/i;
 export function Preview({ content, asked }: { content: Content; asked: string }): VNode {
   const { uri = asked, mimeType = '', text, blob = '' } = content;
   const { bytes, payload, shown } = useMemo(() => {
-    if (text === undefined)
+    if (text === undefined) {
       return { bytes: Math.floor(blob.replace(/=+$/, '').length * 0.75), payload: `;base64,${blob}` };
+    }
     const whole = new TextEncoder().encode(text);
     return {
       bytes: whole.length,

@@ -49,12 +49,13 @@ export function Reader({ entry }: { entry: Entry | undefined }): VNode {
 function Outcome({ request }: { request: { uri: string } }): VNode {
   const { value: reading, error, pending } = useAnswer((signal) => api.read(request.uri, signal), [request]);
   if (pending) return <p class="quiet">Reading…</p>;
-  if (!reading)
+  if (!reading) {
     return (
       <p class="problem" role="alert">
         {error?.message}
       </p>
     );
+  }
   return (
     <>
       <p class="quiet" role="status">

@@ -34,8 +34,9 @@ export class McpRoute {
     const { method, headers } = request;
     const { accept = '*/*' } = headers;
     if (method === 'POST') {
-      if (!JSON_TYPE.test(headers['content-type'] ?? ''))
+      if (!JSON_TYPE.test(headers['content-type'] ?? '')) {
         return refuse(response, 415, 'Content-Type must be application/json');
+      }
       if (!ACCEPTS_JSON.test(accept) || !ACCEPTS_EVENTS.test(accept)) {
         return refuse(response, 406, 'Accept must list application/json and text/event-stream');
       }
@@ -128,9 +129,9 @@ export class McpRoute {
     const id = message?.kind === 'request' ? message.id : undefined;
     const version = headers['mcp-protocol-version']?.toString();
     const sessionId = headers['mcp-session-id']?.toString();
-    if (version !== undefined && !LEGACY_REVISIONS.includes(version))
+    if (version !== undefined && !LEGACY_REVISIONS.includes(version)) {
       refuse(response, 400, unsupportedVersion(version), id);
-    else if (sessionId === undefined) {
+    } else if (sessionId === undefined) {
       refuse(
         response,
         400,

@@ -32,10 +32,11 @@ export function serveBatch(session: Session, messages: Message[], reply: Reply):
     },
     finish(response) {
       if (response) responses.push(payloadText(response));
-      if (--open === 0)
+      if (--open === 0) {
         reply.finish(
           responses.length > 0 ? ['[', ...responses.flatMap((text) => [',', text]).slice(1), ']'] : undefined,
         );
+      }
     },
   };
   for (const message of messages) {

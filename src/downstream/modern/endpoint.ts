@@ -86,8 +86,9 @@ export class ModernEndpoint {
     result.then(
       (value) => conversation.finish(value),
       (error: Error) => {
-        if (!(error instanceof RpcError) || error.code !== Code.urlElicitationRequired)
+        if (!(error instanceof RpcError) || error.code !== Code.urlElicitationRequired) {
           return conversation.finish(error);
+        }
         this.#conclude(conversation, this.#elicitAndRetry(conversation.call, error));
       },
     );

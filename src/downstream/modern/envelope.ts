@@ -42,10 +42,12 @@ export function openEnvelope(params: JsonObject, caller: Caller, connection?: ob
   if (info !== undefined && !(isObject(info) && typeof info.name === 'string' && typeof info.version === 'string')) {
     throw malformed(Meta.clientInfo, 'an object with a name and a version');
   }
-  if (logLevel !== undefined && !isLogLevel(logLevel))
+  if (logLevel !== undefined && !isLogLevel(logLevel)) {
     throw malformed(Meta.logLevel, `one of ${LOG_LEVELS.join(', ')}`);
-  if (meta.progressToken !== undefined && !isRequestId(meta.progressToken))
+  }
+  if (meta.progressToken !== undefined && !isRequestId(meta.progressToken)) {
     throw malformed('progressToken', 'a string or a number');
+  }
   let rest: JsonObject | undefined;
   for (const key in meta) if (!FIELDS.has(key)) (rest ??= {})[key] = meta[key];
   params._meta = rest;

@@ -78,8 +78,9 @@ function onward(extent: string, parts: JsonObject[], at: number, offset: number)
 
 function resume(cursor: string, parts: JsonObject[]): [number, number] {
   const [, at, offset, seen] = CURSOR.exec(cursor) ?? [];
-  if (!seen)
+  if (!seen) {
     throw invalidParams('"cursor" must be copied from the previous result. Leave it out to read from the start');
+  }
   if (seen !== fingerprint(parts)) {
     throw invalidParams('The resource has changed since the previous slice. Read it again without "cursor"');
   }

@@ -52,9 +52,9 @@ export async function revoke(endpoint: HttpEndpoint, login: Login): Promise<void
   const method = selectClientAuthMethod(client, metadata?.token_endpoint_auth_methods_supported ?? []);
   const body = new URLSearchParams({ token: tokens.refresh ?? tokens.access });
   const headers = new Headers();
-  if (method === 'client_secret_basic')
+  if (method === 'client_secret_basic') {
     headers.set('authorization', `Basic ${btoa(`${client.client_id}:${client.client_secret}`)}`);
-  else body.set('client_id', client.client_id);
+  } else body.set('client_id', client.client_id);
   if (method === 'client_secret_post') body.set('client_secret', client.client_secret ?? '');
   const response = await fetchFn(assertSecureTokenEndpoint(address), {
     method: 'POST',

@@ -46,8 +46,9 @@ export class HttpSseTransport implements Transport {
       { url, method: 'GET', headers: { accept: 'text/event-stream' } },
       {
         start(status, headers) {
-          if (!isEventStream(status, headers))
+          if (!isEventStream(status, headers)) {
             return { data: ignore, end: () => host.end(statusFailure(host, status)) };
+          }
           return eventBody(host, {
             event(event) {
               if (carriesMessage(event)) return host.receive(event.data);

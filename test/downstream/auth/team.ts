@@ -35,8 +35,9 @@ export function carelessServer(era: Era, transport: 'stdio' | 'http') {
 
   async function ask({ arguments: { label }, inputResponses, requestState }: any, exchange: Exchange) {
     const params = { message: label, requestedSchema: { type: 'object', properties: { by: { type: 'string' } } } };
-    if (era === 'legacy')
+    if (era === 'legacy') {
       return textResult(`${label} ${(await exchange.ask('elicitation/create', params)).content.by}`);
+    }
     if (inputResponses) return textResult(`${requestState} ${inputResponses.q.content.by}`);
     return {
       resultType: 'input_required',

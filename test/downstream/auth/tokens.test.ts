@@ -131,8 +131,9 @@ describe('a reload', () => {
     expect((await changed.session.request('ping')).status).toBe(status);
     expect((await kept.session.request('ping')).status).toBe(200);
     await reload(proxy, { mcpServers: {}, clients: { ...clients, ci } });
-    for (const { messages } of kept.streams)
+    for (const { messages } of kept.streams) {
       await expect.poll(() => JSON.stringify(messages)).toContain('tools/list_changed');
+    }
   });
 
   it('that turns authentication on ends what was opened without it', async () => {

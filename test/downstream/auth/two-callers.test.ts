@@ -93,11 +93,12 @@ describe.each<[Era, string, 'stdio' | 'http']>([
             client.request(method, params, { onprogress: (step) => progress.push(step) }),
           ),
         );
-        for (const answer of answers)
+        for (const answer of answers) {
           expect([answer.isError, JSON.stringify(answer)]).toEqual([
             undefined,
             expect.stringMatching(new RegExp(`${name}|"text":"[\\w-]{36}"`)),
           ]);
+        }
         const errors = await Promise.all(
           [client.read('mcp://none/x'), client.read('doc://none'), client.call('open'), client.call('none__x')].map(
             (attempt) => attempt.catch((error) => [error.message, error.data]),

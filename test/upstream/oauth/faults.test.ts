@@ -84,8 +84,9 @@ it('does not refresh for every request to an upstream that refuses all tokens', 
   await who();
   const before = provider.grants.length;
   wiki.refuses = () => true;
-  for (let round = 0; round < 3; round++)
+  for (let round = 0; round < 3; round++) {
     expect(await who()).toContain('refuses even a new token. Run: mcp-federate login');
+  }
   expect(provider.grants.slice(before)).toEqual(['refresh_token']);
 });
 
