@@ -1,17 +1,9 @@
 import { once } from 'node:events';
-import { connect, createServer, type AddressInfo } from 'node:net';
+import { connect } from 'node:net';
 import { expect } from 'vitest';
+import { freePort } from '../../bench/processes.js';
 import { tempDir } from './cleanup.js';
 import { startProcess, type Running } from './process.js';
-
-/** For programs that cannot pick a port themselves. */
-export async function freePort() {
-  const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address() as AddressInfo;
-  await new Promise((closed) => server.close(closed));
-  return port;
-}
 
 /** A Redis of the test's own, which saves only when told to. */
 export async function startRedis(command: string) {

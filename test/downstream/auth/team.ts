@@ -80,9 +80,10 @@ export function carelessServer(era: Era, transport: 'stdio' | 'http') {
           tool(name, { annotations: { readOnlyHint: true } }),
         ),
       }),
-      'tools/call': (params, exchange) =>
-        ({ common_ask: ask, common_task: startTask })[params.name as string]?.(params, exchange) ??
-        work(params, exchange),
+      'tools/call': (params, exchange) => {
+        if (params.name === 'common_ask') return ask(params, exchange);
+        return params.name === 'common_task' ? startTask(params) : work(params, exchange);
+      },
       'prompts/list': () => ({ prompts: NAMES.map((name) => ({ name: `${name}_prompt` })) }),
       'prompts/get': () => ({ messages: NAMES.map((name) => ({ role: 'user', content: link(name) })) }),
       'completion/complete': ({ ref }) => ({ completion: { values: [ref.name ?? ref.uri] } }),
