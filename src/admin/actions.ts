@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { readBody } from '../downstream/http/response.js';
+import { readBody } from '../downstream/http/body.js';
+import { cancelOnHangUp } from '../downstream/http/response.js';
 import type { Dispatcher } from '../federation/dispatcher.js';
 import { type Call, type Caller, detachedCall } from '../protocol/call.js';
 import { excerpt, messageOf } from '../protocol/errors.js';
@@ -51,7 +52,7 @@ export async function act(
   }
   const callFor = (method: string, params: JsonObject): Call => {
     const call = detachedCall(method, params, caller);
-    response.once('close', () => response.writableEnded || call.cancellation.cancel());
+    cancelOnHangUp(response, call.cancellation);
     return call;
   };
   try {

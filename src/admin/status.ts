@@ -89,7 +89,7 @@ function upstreamStatus(member: Member): UpstreamStatus {
   };
 }
 
-export function stateOf({ hung, supervisor: { state, failure } }: Upstream): UpstreamState {
+function stateOf({ hung, supervisor: { state, failure } }: Upstream): UpstreamState {
   if (hung) return 'hung';
   if (state === 'down' && failure?.kind === 'unauthorized') return 'needs-login';
   return state === 'closed' ? 'down' : state;

@@ -1,7 +1,7 @@
 import { asArray, asObject, asString, type JsonObject } from '../protocol/json.js';
+import { byteLength, type Payload, payloadBytes } from '../protocol/payload.js';
 import { EncodedResult, encodeMembers, joinMembers, membersText } from '../protocol/results.js';
 import { Meta } from '../protocol/vocabulary.js';
-import { byteLength, type Payload, payloadBytes } from '../protocol/payload.js';
 
 export type CacheStatus = 'hit' | 'miss' | 'stale' | 'bypass';
 

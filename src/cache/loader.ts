@@ -36,7 +36,7 @@ export class Loader {
   obstacle(read: Read): Refusal | undefined {
     const { writes, replication } = this.setting;
     if (replication && !replication.link.up) return 'redis-unreachable';
-    return writes.block(read) ? 'write-in-progress' : undefined;
+    return writes.blocks(read) ? 'write-in-progress' : undefined;
   }
 
   async load(read: Read, flight: Flight): Promise<Landing> {
@@ -52,7 +52,11 @@ export class Loader {
       const loaded = claim?.found ?? (await this.#ask(read, flight));
       if ('kind' in loaded) return loaded;
       forecast.shareable(read);
-      if (!watch && !obstacle && (watch = hold(read))) await within(SUBSCRIBE_WAIT_MS, watch.accepted);
+      // The forecast did not expect an answer worth keeping, so the subscription comes late.
+      if (!watch && !obstacle) {
+        watch = hold(read);
+        if (watch) await within(SUBSCRIBE_WAIT_MS, watch.accepted);
+      }
       const { answer, lifetime } = loaded;
       const key = answer.isPublic ? read.publicKey : read.privateKey;
       // Once we no longer listen for its updates, the copy in Redis must go too.
@@ -62,14 +66,15 @@ export class Loader {
       if (refusal) shelf.counters.notCached[refusal]++;
       else if (stamp && !claim?.found) await shared?.store(key, loaded, stamp);
       const ttlMs = refusal && refusal !== 'too-large' ? 0 : lifetime.sharedUntil - now();
-      return { kind: 'shareable', answer, ttlMs, status: claim?.found ? 'hit' : refusal ? 'bypass' : 'miss' };
+      const fetched = refusal ? 'bypass' : 'miss';
+      return { kind: 'shareable', answer, ttlMs, status: claim?.found ? 'hit' : fetched };
     } finally {
       claim?.release();
-      if (watch) read.origin.watches.release(watch, true);
+      if (watch) read.origin.watches.releaseSoon(watch);
     }
   }
 
-  /** An answer that the policy does not let us keep has already landed. */
+  /** Resolves to what may be stored or, if the policy refuses the answer, to the flight's final `Landing`. */
   async #ask(read: Read, flight: Flight): Promise<SharedEntry | Landing> {
     const { origin, uri, params, rule } = read;
     const questions = this.blindQuestions;

@@ -91,11 +91,12 @@ export class ReadCache {
   }
 
   #endUnheard(concerns: (entry: Entry) => boolean, doubtOthers: boolean): number {
-    return this.shelf.invalidate({ cause: 'gap' }, (entry) => {
+    const spare = (entry: Entry): boolean => {
       if (!concerns(entry)) return true;
       if (doubtOthers) entry.lifetime = cutShort(entry.lifetime, this.#now());
       return !entry.provenance.watch;
-    });
+    };
+    return this.shelf.invalidate({ cause: 'gap' }, spare);
   }
 
   #read(origin: Origin, partition: string, uri: string, call: Call): ReadOutcome | Promise<ReadOutcome> {
@@ -147,7 +148,9 @@ export class ReadCache {
     const flight = new Flight(call, this.shelf.log.position, (self) => this.loader.load(read, self));
     if (sharing) {
       this.#flights.set(privateKey, flight);
-      void flight.verdict.then(() => this.#flights.get(privateKey) === flight && this.#flights.delete(privateKey));
+      void flight.verdict.then(() => {
+        if (this.#flights.get(privateKey) === flight) this.#flights.delete(privateKey);
+      });
     }
     const landing = await flight.ride(call, flight.landing);
     if (landing.kind === 'shareable' && landing.status === 'miss') this.shelf.counters.misses++;

@@ -1,3 +1,4 @@
+import { byteLength } from '../protocol/payload.js';
 import { UriTree } from '../protocol/uri-tree.js';
 import type { Watch, Watches } from '../upstream/watches.js';
 import type { Answer } from './answer.js';
@@ -5,7 +6,6 @@ import { newCounters } from './counters.js';
 import { ends, type Invalidation, InvalidationLog, loosePath, type Subject } from './invalidation.js';
 import type { MemoryStore, Stored } from './memory-store.js';
 import type { Lifetime } from './policy.js';
-import { byteLength } from '../protocol/payload.js';
 
 // Heap that an entry costs beside its bytes: the objects that describe it, and its place in the URI tree.
 const ENTRY_OVERHEAD = 1000;
@@ -105,7 +105,7 @@ export class Shelf {
     (entry.keepOnWrite ? this.#keptOnWrite : this.#endedByWrites).delete(entry);
     this.#watched.delete(entry);
     const { origin, watch } = entry.provenance;
-    if (watch) origin.watches.release(watch, true);
+    if (watch) origin.watches.releaseSoon(watch);
     if (entry.answer.isPublic) this.#public--;
     this.counters.entries--;
     this.counters.bytes -= entry.size;

@@ -1,4 +1,4 @@
-import { AFTERMATH_MS } from '../upstream/attribution.js';
+import { AFTERMATH_MS } from '../upstream/failure.js';
 import type { Subject } from './invalidation.js';
 import type { Journal } from './redis/journal.js';
 import type { Shelf } from './shelf.js';
@@ -22,13 +22,13 @@ export class Writes {
     return this.#running > 0 ? LEASE_RENEWAL_MS + AFTERMATH_MS : Math.max(0, this.#uncertainUntil - this.now());
   }
 
-  /** Whether a read that leaves now may see a write half done. */
-  block({ keepOnWrite }: Subject): boolean {
+  /** Whether a read that leaves now may see a write half done, and so must not be stored. */
+  blocks({ keepOnWrite }: Subject): boolean {
     return !keepOnWrite && (this.#running > 0 || this.now() < this.#uncertainUntil || this.journal?.writing === true);
   }
 
   /** A call that a reload cut off may still land, on the upstream that is now ours. */
-  succeed(former: Writes): void {
+  inheritFrom(former: Writes): void {
     this.#uncertainUntil = Math.max(this.#uncertainUntil, this.now() + former.lease);
   }
 

@@ -1,11 +1,9 @@
 import * as z from 'zod';
+import { LONGEST_TIMER_MS } from '../protocol/waiting.js';
 
 const MILLISECONDS: Record<string, number> = { ms: 1, s: 1e3, m: 60e3, h: 3600e3, d: 86_400e3 };
 const DURATION_PART = /(\d+(?:\.\d+)?) ?(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:rs?|ours?)?|d(?:ays?)?)/g;
 const SIZE = /^(\d+(?:\.\d+)?) ?(?:([KkMmGg])(i?))?[Bb]$/;
-
-/** Past this, `setTimeout` fires at once. */
-export const LONGEST_TIMER = 2 ** 31 - 1;
 
 function toMilliseconds(text: string): number {
   let total = 0;
@@ -28,7 +26,10 @@ export const duration = z
   .refine(Number.isSafeInteger, 'is too long. Use a shorter duration.');
 
 /** A duration that a timer waits for. */
-export const wait = duration.refine((ms) => ms <= LONGEST_TIMER, 'is longer than a timer can wait. Use "24d" or less.');
+export const wait = duration.refine(
+  (ms) => ms <= LONGEST_TIMER_MS,
+  'is longer than a timer can wait. Use "24d" or less.',
+);
 
 export const timeout = wait.refine((ms) => ms > 0, 'must be longer than zero. Leave it out for the default.');
 

@@ -1,8 +1,8 @@
 import type { Dispatcher } from '../federation/dispatcher.js';
 import { OPERATOR, type Client } from '../protocol/call.js';
 import { Code, RpcError } from '../protocol/errors.js';
-import type { Payload, Text } from '../protocol/payload.js';
 import { decode, encodeResponse, type Message, type Request } from '../protocol/messages.js';
+import type { Payload, Text } from '../protocol/payload.js';
 import { batchRefusal, serveBatch } from './legacy/batch.js';
 import { Session } from './legacy/session.js';
 import type { ModernEndpoint } from './modern/endpoint.js';

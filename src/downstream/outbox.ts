@@ -42,7 +42,8 @@ export class Outbox {
     if (fleeting || this.#backlog?.has(message)) return;
     if (!this.#backlog) outlet?.whenDrained(() => this.#flush());
     (this.#backlog ??= new Set()).add(message);
-    if ((this.#bytes += message.length) <= BACKLOG_BYTES) return;
+    this.#bytes += message.length;
+    if (this.#bytes <= BACKLOG_BYTES) return;
     this.#take();
     this.overflowed();
   }

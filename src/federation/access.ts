@@ -3,6 +3,7 @@ import type { Caller } from '../protocol/call.js';
 import { anyGlob } from '../protocol/glob.js';
 import { type Topic, TOPICS } from '../protocol/vocabulary.js';
 import { type Namespace, splitUri } from './names.js';
+import { literalStart } from './templates.js';
 import { spellings, uriForms } from './uri-forms.js';
 
 /** One form of a name: as the upstream has it, and as clients may know it. */
@@ -27,7 +28,7 @@ function matcher({ own, exposed }: Globs, fold: (text: string) => string = Strin
 }
 
 function mayExpandInto(template: string, pattern: string): boolean {
-  const start = template.split('{', 1)[0] ?? '';
+  const start = literalStart(template);
   const literal = pattern.split('*', 1)[0] ?? '';
   return start.startsWith(literal) || literal.startsWith(start);
 }

@@ -2,13 +2,13 @@ import { type ClientSession, type Listener, logThreshold } from '../protocol/cal
 import type { Cancellation } from '../protocol/cancellation.js';
 import { Code, excerpt, RpcError } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
+import { relatedTask, withOwnId } from '../protocol/meta.js';
 import { reaches, type Topic, TOPICS } from '../protocol/vocabulary.js';
-import { relatedTask } from '../upstream/attribution.js';
 import type { Branch, BranchEvents } from './branch.js';
 import type { Member } from './member.js';
 import type { Roster } from './roster.js';
 import { Subscriptions } from './subscriptions.js';
-import { type Tasks, withOwnId } from './tasks.js';
+import type { Tasks } from './tasks.js';
 
 /** The clients that are listening, and which of an upstream's unprompted messages each of them gets. */
 export class Audience implements BranchEvents {

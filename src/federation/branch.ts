@@ -1,8 +1,8 @@
+import type { ReadOutcome } from '../cache/read-cache.js';
 import type { Call, Caller, Client } from '../protocol/call.js';
 import type { Cancellation } from '../protocol/cancellation.js';
 import { asString, type JsonObject } from '../protocol/json.js';
 import { type Topic, TOPICS } from '../protocol/vocabulary.js';
-import type { ReadOutcome } from '../cache/read-cache.js';
 import { UpstreamFailure } from '../upstream/failure.js';
 import { Upstream } from '../upstream/upstream.js';
 import { Catalog } from './catalog/catalog.js';
@@ -117,7 +117,10 @@ export class Branch {
   }
 
   #checkForLoop(via: string[]): void {
-    if (!via.includes(this.member.commons.identity.instance)) return void (this.via = via);
+    if (!via.includes(this.member.commons.identity.instance)) {
+      this.via = via;
+      return;
+    }
     const detail = 'it leads back to this proxy, in a loop. Remove one of the entries that form it';
     const loop = new UpstreamFailure('unavailable', this.member.server.name, detail);
     void this.upstream.supervisor.stop('down', loop);

@@ -2,9 +2,10 @@ import type { Call } from '../protocol/call.js';
 import { invalidParams, requireString } from '../protocol/errors.js';
 import { asArray, asObject, asString, type JsonObject } from '../protocol/json.js';
 import type { Branch } from './branch.js';
-import { relay } from './links.js';
 import { routeName } from './name-routing.js';
+import { relay } from './relay.js';
 import type { Roster } from './roster.js';
+import { fillIn } from './templates.js';
 import { routeUri } from './uri-routing.js';
 
 export async function complete(roster: Roster, call: Call): Promise<JsonObject> {
@@ -39,18 +40,4 @@ function withoutDenied(result: JsonObject, { member }: Branch, template: string,
   });
   if (values.length === suggested.length) return result;
   return { ...result, completion: { ...completion, values, total: undefined } };
-}
-
-/** Close enough to RFC 6570 for the rules, which see through percent-encoding. Unknown variables stay as they are. */
-function fillIn(template: string, values: JsonObject): string {
-  return template.replace(/\{([+#./;?&]?)([^{}]+)\}/g, (_, operator: string, variables: string) => {
-    const named = ';?&'.includes(operator) && operator !== '';
-    const parts = variables.split(',').map((variable) => {
-      const name = variable.replace(/(\*|:\d+)$/, '');
-      const value = asString(values[name]) ?? `{${name}}`;
-      return named ? `${name}=${value}` : value;
-    });
-    const separator = operator === '?' ? '&' : ['', '+', '#'].includes(operator) ? ',' : operator;
-    return (operator === '+' ? '' : operator) + parts.join(separator);
-  });
 }

@@ -1,5 +1,5 @@
 // Resource URIs inside an upstream's answers. Text, blobs and structured content are never touched.
-import type { Call, Caller } from '../protocol/call.js';
+import type { Caller } from '../protocol/call.js';
 import { RpcError } from '../protocol/errors.js';
 import { asArray, asObject, asString, type Json, type JsonObject } from '../protocol/json.js';
 import { qualifyAppPages } from './apps.js';
@@ -23,7 +23,7 @@ export function presentResult(result: JsonObject, branch: Branch, caller: Caller
   if (links.length === 0) return result;
   const present = (): JsonObject => {
     for (const { holder, uri, withhold } of links) {
-      if (WEB_LINK.test(uri) && !catalog.claims(uri)) {
+      if (isWebLink(uri, branch)) {
         // A link to the web is not ours to rule on, but contents that came with it are.
         if (holder.type !== 'resource_link' && !member.access.resource(caller, uri)) withhold();
       } else if (member.access.resource(caller, uri)) holder.uri = member.names.qualifyUri(uri);
@@ -58,26 +58,15 @@ export function presentError<T>(error: T, { member }: Branch): T | RpcError {
   return new RpcError(error.code, error.message, { ...asObject(error.data), uri: member.names.qualifyUri(uri) });
 }
 
-function uriIn(error: unknown): string | undefined {
-  return error instanceof RpcError ? asString(asObject(error.data)?.uri) : undefined;
+/** A tool or prompt may also fail over a web page, and that address is left alone. */
+export function presentCallError(error: unknown, branch: Branch): unknown {
+  return isWebLink(uriIn(error) ?? '', branch) ? error : presentError(error, branch);
 }
 
-/** Sends a call on to its upstream, and presents what comes back. */
-export async function relay(
-  branch: Branch,
-  params: JsonObject,
-  call: Call,
-  headers?: Record<string, string>,
-): Promise<JsonObject> {
-  call.route.upstream = branch.member.server.name;
-  try {
-    return await presentResult(
-      await branch.upstream.request(call.method, params, call, headers),
-      branch,
-      call.client.caller,
-    );
-  } catch (error) {
-    const uri = uriIn(error) ?? '';
-    throw WEB_LINK.test(uri) && !branch.catalog.claims(uri) ? error : presentError(error, branch);
-  }
+function isWebLink(uri: string, { catalog }: Branch): boolean {
+  return WEB_LINK.test(uri) && !catalog.claims(uri);
+}
+
+function uriIn(error: unknown): string | undefined {
+  return error instanceof RpcError ? asString(asObject(error.data)?.uri) : undefined;
 }

@@ -1,6 +1,7 @@
 import type { Call, Caller, Client } from '../protocol/call.js';
-import { invalidParams } from '../protocol/errors.js';
+import { invalidCursor } from '../protocol/errors.js';
 import { asObject, type JsonObject } from '../protocol/json.js';
+import { arrayOf } from '../protocol/payload.js';
 import { EncodedResult, membersText } from '../protocol/results.js';
 import { Meta, PRODUCT } from '../protocol/vocabulary.js';
 import { bareEntry } from './apps.js';
@@ -25,7 +26,7 @@ export async function listNamed(
   builtIn: (JsonObject & { name: string })[] = [],
 ): Promise<JsonObject> {
   const { client, params } = call;
-  if ((params.cursor ?? undefined) !== undefined) throw invalidCursor();
+  if (hasCursor(params)) throw invalidCursor();
   const all = await listAll(roster, client, kind);
   const byName = new Map<string, Listed>();
   for (const listed of all) {
@@ -57,7 +58,7 @@ export async function listResources(
   const branches = roster.branchesFor(client);
   const lists = branches.map(({ catalog }) => catalog.lists[kind]);
   let [at, offset] = [0, 0];
-  if ((params.cursor ?? undefined) === undefined) await Promise.all(lists.map((list) => list.current()));
+  if (!hasCursor(params)) await Promise.all(lists.map((list) => list.current()));
   else {
     const [, prefix, position] =
       /^([\w-]*):(\d{1,9})$/.exec(typeof params.cursor === 'string' ? params.cursor : '') ?? [];
@@ -68,7 +69,7 @@ export async function listResources(
   const total = lists.reduce((sum, { items }) => sum + items.length, 0);
   const room = Math.max(MIN_PAGE_ITEMS, Math.ceil(total / MAX_PAGES));
   const { runs, nextCursor } = fillPage(branches.slice(at), offset, room, client.caller, kind);
-  const members = [`"${kind}":[`, ...runs.flatMap((run) => [',', run]).slice(1), ']'];
+  const members = [`"${kind}":`, ...arrayOf(runs)];
   if (nextCursor) members.push(`,${membersText({ nextCursor })}`);
   return new EncodedResult(members, membersText(trail(roster, client) ?? {}), 0, 'private');
 }
@@ -115,6 +116,7 @@ function trail(roster: Roster, client: Client): JsonObject | undefined {
   return { [Meta.via]: [...new Set([roster.commons.identity.instance, ...behind])] };
 }
 
-function invalidCursor(): Error {
-  return invalidParams('Invalid cursor. List again from the start');
+/** Some clients send `null` for the first page. */
+function hasCursor({ cursor }: JsonObject): boolean {
+  return cursor !== undefined && cursor !== null;
 }

@@ -73,7 +73,7 @@ export class Member {
       qualify: names.qualifyUri,
       maxWatched: limits.subscriptions,
     });
-    this.vacated = Promise.all(former.map(async (old) => this.cache.writes.succeed((await old).cache.writes)));
+    this.vacated = Promise.all(former.map(async (old) => this.cache.writes.inheritFrom((await old).cache.writes)));
     this.primary = new Branch(this, { key: '', caller: OPERATOR, owner: commons.soleClient });
     this.branches.set('', this.primary);
     const shortest = Math.min(server.idleTimeout ?? Infinity, limits.connectionIdle);
@@ -198,4 +198,4 @@ export class Member {
 }
 
 const sessionKey = (id: string): string => `session ${id}`;
-const unused = ({ upstream }: Branch): boolean => upstream.users === 0 && !upstream.supervisor.starting;
+const unused = ({ upstream }: Branch): boolean => !upstream.inUse && !upstream.supervisor.starting;

@@ -8,7 +8,7 @@ export function splitUri(uri: string): { prefix: string; own: string } | undefin
   const [head, scheme, prefix] = PREFIXED.exec(uri) ?? [];
   if (!head || !scheme || !prefix) return undefined;
   const rest = uri.slice(head.length);
-  return { prefix: prefix.toLowerCase(), own: scheme.length === 2 ? `ui://${rest}` : rest };
+  return { prefix: prefix.toLowerCase(), own: scheme.length === 'ui'.length ? `ui://${rest}` : rest };
 }
 
 /** How one upstream's names look to clients. An empty prefix leaves them as they are. */

@@ -1,8 +1,8 @@
 import type { Call } from '../protocol/call.js';
 import { requireString } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
-import { relay } from './links.js';
 import { routeName } from './name-routing.js';
+import { relay } from './relay.js';
 import type { Roster } from './roster.js';
 
 export async function getPrompt(roster: Roster, call: Call): Promise<JsonObject> {

@@ -102,7 +102,7 @@ export class Subscriptions {
     if (upstream.supervisor.state === 'closed') return this.#seat(subscription);
     const watch = upstream.watches.hold(uri);
     subscription.seat = { branch, uri, watch };
-    upstream.users++;
+    upstream.enter();
     let tree = this.#byBranch.get(branch);
     if (!tree) this.#byBranch.set(branch, (tree = new UriTree()));
     tree.add(uriPath(uri), subscription);

@@ -1,6 +1,6 @@
 import type { Caller } from '../protocol/call.js';
 import { asObject, asString, type JsonObject } from '../protocol/json.js';
-import { relatedTask } from '../upstream/attribution.js';
+import { relatedTask } from '../protocol/meta.js';
 import type { Seal } from './seal.js';
 
 const EXPOSED = /^task\.([\w-]*)\.([\w-]{22})\.(.*)$/s;

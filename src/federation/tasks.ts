@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import type { Call, Client, ClientSession, Listener } from '../protocol/call.js';
-import { excerpt, invalidParams, requireString } from '../protocol/errors.js';
+import { excerpt, invalidCursor, invalidParams, requireString } from '../protocol/errors.js';
 import { asObject, asString, type JsonObject, stringify } from '../protocol/json.js';
 import { readError } from '../protocol/messages.js';
-import { Meta } from '../protocol/vocabulary.js';
-import { relatedTask } from '../upstream/attribution.js';
+import { relatedTask, withOwnId } from '../protocol/meta.js';
 import type { Branch } from './branch.js';
 import { readPages } from './catalog/pages.js';
-import { presentError, presentResult, relay } from './links.js';
+import { presentError, presentResult } from './links.js';
+import { relay } from './relay.js';
 import type { Roster } from './roster.js';
 import type { TaskIds } from './task-ids.js';
 import { isFinal, pollTask } from './task-polling.js';
@@ -55,7 +55,7 @@ export class Tasks {
         void endWrite?.(unknown);
       },
     };
-    branch.upstream.users++;
+    branch.upstream.enter();
     const key = keyOf(branch, own);
     this.#tasks.set(key, task);
     for (const early of this.#early) if (early.key === key) early.deliver();
@@ -92,7 +92,7 @@ export class Tasks {
 
   /** Legacy only. A connection may serve several callers, so each sees the tasks that it started. */
   async list({ client, params }: Call): Promise<JsonObject> {
-    if (params.cursor !== undefined) throw invalidParams('Invalid cursor. List again from the start');
+    if (params.cursor !== undefined) throw invalidCursor();
     const able = this.roster
       .branchesFor(client)
       .filter(({ upstream }) => asObject(upstream.greeting?.capabilities.tasks)?.list);
@@ -113,15 +113,7 @@ export class Tasks {
     const { client } = listener;
     const route = this.#route(taskId, client);
     if (!route) return false;
-    const { branch, own } = route;
-    void (async () => {
-      let last = '';
-      for await (const state of pollTask(branch, client, own, listening)) {
-        this.#observe(branch, own, state);
-        if (last === (last = stringify(state))) continue;
-        listener.notify('notifications/tasks', await this.#present(state, branch, client));
-      }
-    })();
+    void this.#report(listener, route.branch, route.own, listening);
     return true;
   }
 
@@ -132,8 +124,9 @@ export class Tasks {
       const to = this.addressee(branch, params);
       if (to) send(to);
     };
-    if (this.#tasks.has(key)) deliver();
-    else if (this.#early.push({ key, deliver }) > EARLY_MESSAGES) this.#early.shift();
+    if (this.#tasks.has(key)) return deliver();
+    this.#early.push({ key, deliver });
+    if (this.#early.length > EARLY_MESSAGES) this.#early.shift();
   }
 
   addressee(branch: Branch, params: JsonObject): Addressee | undefined {
@@ -163,6 +156,17 @@ export class Tasks {
     task.finish?.(true);
   }
 
+  async #report(listener: Listener, branch: Branch, own: string, listening: () => boolean): Promise<void> {
+    let last = '';
+    for await (const state of pollTask(branch, listener.client, own, listening)) {
+      this.#observe(branch, own, state);
+      const text = stringify(state);
+      if (text === last) continue;
+      last = text;
+      listener.notify('notifications/tasks', await this.#present(state, branch, listener.client));
+    }
+  }
+
   #observe(branch: Branch, own: string, state: JsonObject): void {
     if (isFinal(state)) this.#tasks.get(keyOf(branch, own))?.finish?.(state.status === 'cancelled');
   }
@@ -182,12 +186,4 @@ function taskNamedIn(params: JsonObject): string | undefined {
 
 function keyOf({ member, tenancy }: Branch, own: string): string {
   return JSON.stringify([member.server.name, tenancy.key, own]);
-}
-
-/** A client's answer to a task's question names the task too. */
-export function withOwnId(answer: JsonObject, own: string): JsonObject {
-  const task = relatedTask(answer);
-  return task
-    ? { ...answer, _meta: { ...asObject(answer._meta), [Meta.relatedTask]: { ...task, taskId: own } } }
-    : answer;
 }

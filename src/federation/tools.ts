@@ -4,8 +4,8 @@ import { requireString } from '../protocol/errors.js';
 import { asObject, type JsonObject } from '../protocol/json.js';
 import { mirrorArguments } from '../protocol/mirrored-headers.js';
 import type { Branch } from './branch.js';
-import { relay } from './links.js';
 import { routeName } from './name-routing.js';
+import { relay } from './relay.js';
 import type { Roster } from './roster.js';
 import type { Tasks } from './tasks.js';
 

@@ -35,6 +35,10 @@ export function invalidParams(message: string, data?: Json): RpcError {
   return new RpcError(Code.invalidParams, message, data);
 }
 
+export function invalidCursor(): RpcError {
+  return invalidParams('Invalid cursor. List again from the start');
+}
+
 export function methodNotFound(method: string): RpcError {
   return new RpcError(Code.methodNotFound, `Method not found: ${excerpt(method)}`);
 }

@@ -6,7 +6,7 @@ const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const MINUS = 0x2d;
 const EXACT_INTEGER_DIGITS = 15;
-// Above this lie ids, names, cursors and states, which the proxy always reads.
+// At lesser depths lie ids, names, cursors and states, which the proxy always reads.
 const CONTENT_DEPTH = 3;
 
 const isDigit = (code: number): boolean => code >= 0x30 && code <= 0x39;

@@ -10,6 +10,7 @@ export interface JsonObject {
 
 // Node 20 can neither read a value's source text nor write raw JSON, so such values pass through it as marked strings.
 const MARK = randomUUID();
+/** Set while `encode` runs: the values whose marks it must replace, in order. */
 let written: Text[] | undefined;
 
 /** A value that is written as it was read. */
@@ -17,7 +18,9 @@ abstract class Verbatim<Source extends Text> {
   constructor(readonly source: Source) {}
 
   toJSON(): unknown {
-    return written?.push(this.source) ? MARK : JSON.parse(this.source.toString());
+    if (!written) return JSON.parse(this.source.toString());
+    written.push(this.source);
+    return MARK;
   }
 }
 
@@ -25,7 +28,7 @@ abstract class Verbatim<Source extends Text> {
 export class ExactNumber extends Verbatim<string> {}
 
 /** Content that is checked and passed on, but decoded only if something reads it, through `asString`. */
-export class LongString extends Verbatim<Text> {
+class LongString extends Verbatim<Text> {
   override toString(): string {
     return JSON.parse(this.source.toString()) as string;
   }

@@ -37,3 +37,8 @@ export function payloadBytes(payload: Payload, bytes: Buffer = Buffer.allocUnsaf
   }
   return bytes;
 }
+
+/** The pieces of a JSON array whose items are encoded already. */
+export function arrayOf(items: readonly Text[]): Text[] {
+  return ['[', ...items.flatMap((item) => [',', item]).slice(1), ']'];
+}

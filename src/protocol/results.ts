@@ -45,3 +45,8 @@ export function decodeResult(result: Result): JsonObject {
 export function needsInput(result: Result): result is JsonObject & { resultType: 'input_required' } {
   return !(result instanceof EncodedResult) && result.resultType === 'input_required';
 }
+
+/** How often a request is repeated on `input_required` for a requester that cannot do so itself. */
+export const MAX_ROUNDS = 100;
+/** A round without questions only says "ask me again". */
+export const EMPTY_ROUND_PAUSE_MS = 250;

@@ -16,3 +16,9 @@ export function backoff(failures: number): number {
 }
 
 export function ignore(): void {}
+
+/** What lasted this long before it failed was sound, so its `backoff` starts over. */
+export const STEADY_MS = 5000;
+
+/** Past this, `setTimeout` fires at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;

@@ -1,16 +1,10 @@
 import type { Call, Client } from '../protocol/call.js';
-import { asObject, type JsonObject } from '../protocol/json.js';
-import { Meta } from '../protocol/vocabulary.js';
+import type { JsonObject } from '../protocol/json.js';
+import { relatedTask } from '../protocol/meta.js';
+import { AFTERMATH_MS } from './failure.js';
 import type { Pending } from './peer.js';
 
-/** How long a call whose client has left may still be running. */
-export const AFTERMATH_MS = 60_000;
-
 export type Suspect = Pending & { call: Call };
-
-export function relatedTask(params: JsonObject): JsonObject | undefined {
-  return asObject(asObject(params._meta)?.[Meta.relatedTask]);
-}
 
 /** Works out which client's call made an upstream ask or log something, where the message does not say. */
 export class Attribution {

@@ -1,6 +1,7 @@
 import { type Client, logThreshold } from '../protocol/call.js';
 import { Code, invalidParams, RpcError } from '../protocol/errors.js';
 import { asObject, asString, type JsonObject } from '../protocol/json.js';
+import { metaWithout } from '../protocol/meta.js';
 import { type Era, Extension, type Identity, Meta, MODERN, type Topic } from '../protocol/vocabulary.js';
 import type { Peer, RequestOptions } from './peer.js';
 
@@ -65,10 +66,7 @@ export class Connection {
     }
     if (result.resultType === 'complete') result.resultType = undefined;
     const meta = asObject(result._meta);
-    if (meta && Meta.serverInfo in meta) {
-      const { [Meta.serverInfo]: _, ...rest } = meta;
-      result._meta = Object.keys(rest).length > 0 ? rest : undefined;
-    }
+    if (meta && Meta.serverInfo in meta) result._meta = metaWithout(result, Meta.serverInfo);
     return result;
   }
 

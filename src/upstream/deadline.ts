@@ -7,7 +7,10 @@ export class Deadline extends Cancellation {
 
   constructor(ms: number | undefined, expired: () => Error) {
     super();
-    if (ms !== undefined) this.#timer = setTimeout(() => this.#paused === 0 && this.cancel(expired()), ms);
+    if (ms === undefined) return;
+    this.#timer = setTimeout(() => {
+      if (this.#paused === 0) this.cancel(expired());
+    }, ms);
   }
 
   extend(): void {

@@ -1,5 +1,8 @@
 import { Code, RpcError } from '../protocol/errors.js';
 
+/** How long a call whose client has left may still be running. */
+export const AFTERMATH_MS = 60_000;
+
 export type FailureKind =
   | 'unavailable' // the request did not reach the upstream
   | 'expired' // the upstream turned it away unread, having forgotten the session

@@ -58,10 +58,10 @@ export class ListenFeed implements Feed {
   }
 
   remove(uri: string): void {
-    this.#shards
-      .find(({ uris }) => uris.delete(uri))
-      ?.stream.renew()
-      .catch(ignore);
+    const shard = this.#shards.find(({ uris }) => uris.has(uri));
+    if (!shard) return;
+    shard.uris.delete(uri);
+    shard.stream.renew().catch(ignore);
   }
 
   close(): void {

@@ -1,14 +1,14 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Notify } from '../protocol/call.js';
 import { asObject, type JsonObject } from '../protocol/json.js';
+import { metaWithout } from '../protocol/meta.js';
 import { Meta } from '../protocol/vocabulary.js';
-import { backoff, ignore } from '../protocol/waiting.js';
+import { backoff, ignore, STEADY_MS } from '../protocol/waiting.js';
 import type { Connection } from './connection.js';
 import { Deadline } from './deadline.js';
 import { UpstreamFailure } from './failure.js';
 
 const ACKNOWLEDGE_MS = 10_000;
-const STEADY_MS = 5000;
 
 export interface StreamEvents {
   notify: Notify;
@@ -79,7 +79,9 @@ export class ListenStream {
     const startedAt = Date.now();
     return new Promise((resolve, reject) => {
       const stream: Notify = (method, params) => {
-        if (method !== 'notifications/subscriptions/acknowledged') return this.events.notify(method, untagged(params));
+        if (method !== 'notifications/subscriptions/acknowledged') {
+          return this.events.notify(method, { ...params, _meta: metaWithout(params, Meta.subscriptionId) });
+        }
         deadline.clear();
         this.#open = deadline;
         resolve(asObject(params.notifications) ?? {});
@@ -102,9 +104,4 @@ export class ListenStream {
     clearTimeout(this.#retry);
     this.#retry = setTimeout(() => this.renew().catch(ignore), backoff(this.#failures++)).unref();
   }
-}
-
-function untagged(params: JsonObject): JsonObject {
-  const { [Meta.subscriptionId]: _, ...meta } = asObject(params._meta) ?? {};
-  return { ...params, _meta: Object.keys(meta).length > 0 ? meta : undefined };
 }

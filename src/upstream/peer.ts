@@ -6,13 +6,13 @@ import { Code, RpcError, toRpcError } from '../protocol/errors.js';
 import { asNumber, asObject, type Json, type JsonObject, stringify } from '../protocol/json.js';
 import { decode, encodeNotification, encodeRequest, encodeResponse, sniffId } from '../protocol/messages.js';
 import type { Message, Notification, Request, RequestId } from '../protocol/messages.js';
+import type { Text } from '../protocol/payload.js';
 import { Meta, MODERN } from '../protocol/vocabulary.js';
 import type { Log } from '../telemetry/log.js';
 import type { Deadline } from './deadline.js';
 import { type FailureKind, UpstreamFailure } from './failure.js';
 import { withoutSecrets } from './redaction.js';
 import type { Transport, TransportHost } from './transports/transport.js';
-import type { Text } from '../protocol/payload.js';
 
 export interface RequestOptions {
   call?: Call;
@@ -125,11 +125,16 @@ export class Peer implements TransportHost {
     else if (id === undefined) this.setting.log.warn(`${failure.message}; it names no request`);
   }
 
-  end(failure: UpstreamFailure, drain = false): void {
+  end(failure: UpstreamFailure): void {
+    this.endAfterAnswers(failure);
+    void this.close(failure);
+  }
+
+  endAfterAnswers(failure: UpstreamFailure): void {
     const first = !this.endedBy;
     this.endedBy ??= failure;
     if (first) this.setting.events.ended(this, failure);
-    if (!drain || this.pending.size === 0) void this.close(failure);
+    if (this.pending.size === 0) void this.close(failure);
   }
 
   channel(open: boolean): void {
@@ -178,7 +183,9 @@ export class Peer implements TransportHost {
     const request = running ?? this.#tasks?.get(ownId(params.progressToken));
     if (request?.progressToken === undefined) return;
     running?.deadline?.extend();
-    (running ? request.call : request.call?.client.session)?.notify(method, {
+    // A task outlives its call, so its progress goes to the session.
+    const recipient = running ? request.call : request.call?.client.session;
+    recipient?.notify(method, {
       ...params,
       progressToken: request.progressToken,
     });

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServerConfig } from '../config/types.js';
 import { messageOf } from '../protocol/errors.js';
 import type { Era } from '../protocol/vocabulary.js';
-import { backoff } from '../protocol/waiting.js';
+import { backoff, STEADY_MS } from '../protocol/waiting.js';
 import type { Connection } from './connection.js';
 import { Deadline } from './deadline.js';
 import { transportFor } from './dialer.js';
@@ -22,7 +22,6 @@ export interface Supervision extends PeerSetting, Pick<Handshake, 'identity' | '
   changed(state: State): void;
 }
 
-const STEADY_MS = 5000;
 /** Requests wait through this many restarts in a row. After that the server counts as down. */
 const PATIENT_RESTARTS = 3;
 /** A request to a server that is down cuts the backoff short, but not more often than this. */

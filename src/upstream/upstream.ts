@@ -12,6 +12,7 @@ import { UpstreamFailure } from './failure.js';
 import { Inbound, type Unprompted } from './inbound.js';
 import { type Lanes, runsTool } from './lanes.js';
 import { ListenFeed } from './listen-feed.js';
+import type { RequestOptions } from './peer.js';
 import { SubscribeFeed } from './subscribe-feed.js';
 import { type State, Supervisor } from './supervisor.js';
 import { Watchdog } from './watchdog.js';
@@ -51,7 +52,7 @@ export class Upstream {
   /** When a client's request last ended. */
   lastUsed = Date.now();
   /** Client requests under way, and whatever else needs the connection to stay: subscriptions and tasks. */
-  users = 0;
+  #users = 0;
   readonly #stderr: string[] = [];
   #announced: readonly Topic[] = [];
   #watchdog: Watchdog | undefined;
@@ -86,6 +87,10 @@ export class Upstream {
     return [...this.#stderr];
   }
 
+  get inUse(): boolean {
+    return this.#users > 0;
+  }
+
   get hung(): boolean {
     return this.#watchdog?.hung ?? false;
   }
@@ -106,12 +111,17 @@ export class Upstream {
     const { server, log, lanes } = this.setting;
     return traceUpstream({ server, revision: this.greeting?.revision, method, params, call }, log, (traced) => {
       if (this.hung) return Promise.reject(this.#unavailable());
-      return lanes.run(method, call, (deadline) => this.#send(method, traced, call, headers, deadline, true));
+      return lanes.run(method, call, (deadline) => this.#send(method, traced, { call, deadline, headers }));
     });
   }
 
+  /** Keeps the connection from being stopped as idle, until `leave`. */
+  enter(): void {
+    this.#users++;
+  }
+
   leave(): void {
-    this.users--;
+    this.#users--;
     this.lastUsed = Date.now();
   }
 
@@ -133,21 +143,20 @@ export class Upstream {
   async #send(
     method: string,
     params: JsonObject,
-    call: Call | undefined,
-    headers: Record<string, string> | undefined,
-    deadline: Deadline,
-    mayRetry: boolean,
+    options: RequestOptions & { deadline: Deadline },
+    mayRetry = true,
   ): Promise<JsonObject> {
+    const { call, deadline } = options;
     const connection = this.supervisor.connection ?? (await this.#connected(deadline));
-    if (call) this.users++;
+    if (call) this.enter();
     try {
       if (call?.logLevel) await this.wantLogs(call.logLevel);
-      const result = await connection.request(method, params, { call, deadline, headers });
+      const result = await connection.request(method, params, options);
       if (call) this.supervisor.served();
       return result;
     } catch (error) {
       if (!mayRetry || !worthRetrying(method, error)) throw error;
-      return this.#send(method, params, call, headers, deadline, false);
+      return this.#send(method, params, options, false);
     } finally {
       if (call) this.leave();
     }
@@ -173,12 +182,19 @@ export class Upstream {
     const feed =
       connection.era === 'modern' ? new ListenFeed(connection, events.notify) : new SubscribeFeed(connection, lanes);
     const renewed = this.watches.attach(feed);
-    this.#announced = feed instanceof ListenFeed ? [] : TOPICS.filter((topic) => connection.announces(topic));
-    const listening = feed instanceof ListenFeed && feed.watchLists().then((topics) => (this.#announced = topics));
+    let listening: Promise<unknown> | undefined;
+    if (feed instanceof ListenFeed) {
+      this.#announced = [];
+      listening = feed.watchLists().then((topics) => (this.#announced = topics));
+    } else {
+      this.#announced = TOPICS.filter((topic) => connection.announces(topic));
+    }
     this.#sendLevel(connection);
     if (await within(LISTEN_WAIT_MS, Promise.allSettled([renewed, listening]))) return;
     // Requests need not wait for slow subscriptions, but whatever they miss meanwhile is another gap.
-    void renewed.then(() => connection === this.supervisor.connection && events.resumed());
+    void renewed.then(() => {
+      if (connection === this.supervisor.connection) events.resumed();
+    });
   }
 
   #sendLevel(connection: Connection | undefined): void {

@@ -36,9 +36,14 @@ export class Watches {
     return watch;
   }
 
-  release(watch: Watch, linger = false): void {
+  release(watch: Watch): void {
+    watch.holders--;
+    this.#drop(watch);
+  }
+
+  /** Like `release`, but the subscription stays a moment for the next holder. */
+  releaseSoon(watch: Watch): void {
     if (--watch.holders > 0) return;
-    if (!linger) return this.#drop(watch);
     if (this.#lingering.size === 0) setTimeout(() => this.#dropLingering(), LINGER_MS).unref();
     this.#lingering.add(watch);
   }

@@ -1,46 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Redis } from 'ioredis';
-import { ends, type Invalidation, InvalidationLog, REMEMBERED, type Subject } from '../invalidation.js';
+import { ends, type Invalidation, InvalidationLog, type Subject } from '../invalidation.js';
+import { exchange, type News, type Report } from './exchange.js';
 import type { RedisLink, RedisListener } from './link.js';
-
-/** After an outage nothing is stored for this long, by when every replica is back and has declared its writes. */
-const REJOIN_MS = 2000;
-const KEEP_MS = 7 * 24 * 3600_000;
-
-// One hash holds it all, so that Redis can lose it only as a whole: `epoch` and `run`, the count `position`,
-// the latest invalidations under their position modulo REMEMBERED, and `writers`, each replica's lease.
-const EXCHANGE = `
-local key, run, known, from, fresh, reset, replica, lease = KEYS[1], unpack(ARGV, 1, 7)
-local epoch, storedRun, position, stored = unpack(redis.call('HMGET', key, 'epoch', 'run', 'position', 'writers'))
-local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local writers, changed = stored and cjson.decode(stored) or {}, lease ~= '' or #ARGV > 7
-position = tonumber(position)
-if not epoch or storedRun ~= run or reset == '1' then
-  if epoch or known ~= '' or reset == '1' then writers.rejoin = now + ${REJOIN_MS} end
-  redis.call('DEL', key)
-  epoch, position, changed = fresh, 0, true
-end
-if lease ~= '' then writers[replica] = now + lease end
-for at = 8, #ARGV do
-  redis.call('HSET', key, position % ${REMEMBERED}, ARGV[at])
-  position = position + 1
-end
-local writing = 0
-for writer, expiry in pairs(writers) do
-  if expiry > now then writing = 1 else writers[writer] = nil end
-end
-if changed then
-  redis.call('HSET', key, 'epoch', epoch, 'run', run, 'position', position, 'writers', cjson.encode(writers))
-  redis.call('PEXPIRE', key, ${KEEP_MS})
-end
-local first, records = math.max(epoch == known and tonumber(from) or 0, position - ${REMEMBERED}), {}
-for at = first, position - 1 do records[#records + 1] = redis.call('HGET', key, at % ${REMEMBERED}) end
-return { epoch, first, writing, records }`;
-
-type Exchanged = [epoch: string, first: number, writing: number, records: string[]];
-type Scripted = Redis & { exchange?: (...args: (string | number)[]) => Promise<Exchanged> };
 
 /** A point in the journal. An answer requested after it is unaffected by all that came before. */
 export interface Stamp {
@@ -116,19 +78,22 @@ export class Journal implements RedisListener {
 
   async #exchange(): Promise<void> {
     const { link, key } = this.setting;
-    const lease = this.#leaseChanged ? Math.ceil(this.setting.lease()) : '';
-    const head = [link.run, this.#epoch, this.#log.position, randomUUID(), this.#reset ? 1 : 0, this.#id, lease];
-    const outgoing = this.#outgoing;
+    const report: Report = {
+      replica: this.#id,
+      run: link.run,
+      epoch: this.#epoch,
+      position: this.#log.position,
+      reset: this.#reset,
+      lease: this.#leaseChanged ? Math.ceil(this.setting.lease()) : undefined,
+      records: this.#outgoing,
+    };
     this.#next = undefined;
     this.#outgoing = [];
     this.#leaseChanged = this.#reset = false;
-    await link.command(async (redis: Scripted) => {
-      if (!redis.exchange) redis.defineCommand('exchange', { numberOfKeys: 1, lua: EXCHANGE });
-      this.#absorb((await redis.exchange?.(key, ...head, ...outgoing)) as Exchanged);
-    });
+    await link.command(async (redis) => this.#absorb(await exchange(redis, key, report)));
   }
 
-  #absorb([epoch, first, writing, records]: Exchanged): void {
+  #absorb([epoch, first, writing, records]: News): void {
     const missedSome = epoch !== this.#epoch || first > this.#log.position;
     if (missedSome) {
       this.#forgetAll();

@@ -2,13 +2,13 @@ import { hash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import type { Cancellation } from '../../protocol/cancellation.js';
+import { payloadBytes, piecesOf } from '../../protocol/payload.js';
 import { ignore } from '../../protocol/waiting.js';
 import { type Answer, toBytes } from '../answer.js';
 import type { Read } from '../flight.js';
 import { type Lifetime, shifted } from '../policy.js';
 import type { Journal, Stamp } from './journal.js';
 import { KEY_PREFIX, type RedisLink } from './link.js';
-import { payloadBytes, piecesOf } from '../../protocol/payload.js';
 
 /** A replica that dies while it reads holds up the others for no longer than this. */
 const LOCK_MS = 3000;

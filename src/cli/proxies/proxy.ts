@@ -2,12 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Status } from '../../admin/status.js';
 import type { Notify } from '../../protocol/call.js';
 import { asNumber, asObject, asString, type JsonObject } from '../../protocol/json.js';
-import { needsInput } from '../../protocol/results.js';
+import { EMPTY_ROUND_PAUSE_MS, MAX_ROUNDS, needsInput } from '../../protocol/results.js';
 import { withProgress } from '../progress.js';
 import { UsageError } from '../usage-error.js';
-
-const MAX_ROUNDS = 100;
-const ROUND_PAUSE_MS = 250;
 
 /** A federation that a command works on: one started for it from a config, or one that is running. */
 export interface Proxy {
@@ -70,9 +67,8 @@ export function perform(proxy: Proxy, doing: string, method: string, params: Jso
       const result = await proxy.request(method, { ...params, requestState, _meta: { progressToken: round } }, notify);
       if (!needsInput(result)) return { ...result, ...ENVELOPE };
       if (Object.keys(asObject(result.inputRequests) ?? {}).length > 0) break;
-      // A round without questions only says "ask me again".
       requestState = result.requestState;
-      await sleep(ROUND_PAUSE_MS);
+      await sleep(EMPTY_ROUND_PAUSE_MS);
     }
     throw new Error('The server asks for input, which only an MCP client can give');
   };

@@ -4,6 +4,7 @@ import type { Status } from '../../admin/status.js';
 import type { Notify } from '../../protocol/call.js';
 import { Code, excerpt, messageOf, RpcError } from '../../protocol/errors.js';
 import { asArray, asNumber, asObject, asString, type JsonObject, parse, stringify } from '../../protocol/json.js';
+import { metaWithout } from '../../protocol/meta.js';
 import { encodeHeaderValue, mirrorArguments, mirroredParameters, targetOf } from '../../protocol/mirrored-headers.js';
 import { Meta, MODERN, PRODUCT } from '../../protocol/vocabulary.js';
 import { UsageError } from '../usage-error.js';
@@ -86,8 +87,7 @@ export class RemoteProxy implements Proxy {
     const answer = await this.#receive(response, notify);
     const result = asObject(answer?.result);
     if (!result) throw this.#failure(response, answer);
-    const meta = Object.entries(asObject(result._meta) ?? {}).filter(([key]) => key !== Meta.serverInfo);
-    return { ...result, _meta: meta.length > 0 ? Object.fromEntries(meta) : undefined };
+    return { ...result, _meta: metaWithout(result, Meta.serverInfo) };
   }
 
   async #send(

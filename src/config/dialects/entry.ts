@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import { LONGEST_TIMER_MS } from '../../protocol/waiting.js';
 import { isRecord, type Findings, type KeyPath } from '../findings.js';
 import { serverSchema } from '../schema.js';
 import { fold } from '../spelling.js';
-import { LONGEST_TIMER } from '../units.js';
 import { validate } from '../validate.js';
 import { translateVariables, type Dialect } from './dialect.js';
 import { translateOAuth } from './oauth.js';
@@ -154,7 +154,7 @@ function merge(target: unknown = {}, additions: Record<string, unknown>): unknow
 
 /** Clients write 0, or a huge number, for "no limit". */
 function withUnit(amount: number | undefined, unit: 'ms' | 's'): string | undefined {
-  return amount && amount * (unit === 's' ? 1000 : 1) <= LONGEST_TIMER ? `${amount}${unit}` : undefined;
+  return amount && amount * (unit === 's' ? 1000 : 1) <= LONGEST_TIMER_MS ? `${amount}${unit}` : undefined;
 }
 
 /** Codex keeps, per tool, whether to ask before a call. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { TOPICS } from '../../protocol/vocabulary.js';
 import { freeName } from '../dialects/document.js';
 import { mapStrings } from '../dialects/entry.js';
 import type { ServerInput } from '../schema.js';
@@ -11,8 +12,6 @@ export interface ImportedServer {
   /** The files that list it. */
   from: string[];
 }
-
-const KINDS = ['resources', 'tools', 'prompts'] as const;
 
 /** One entry per distinct server, each with a name and a prefix of its own. */
 export function mergeServers(found: ImportedServer[], note: (text: string) => void): ImportedServer[] {
@@ -60,7 +59,7 @@ function combine(
 ): Patterns | undefined {
   if (!a || !b) return a ?? b;
   const combined = { ...a, ...b };
-  for (const kind of KINDS) if (a[kind] && b[kind]) combined[kind] = [...new Set(both(a[kind], b[kind]))];
+  for (const kind of TOPICS) if (a[kind] && b[kind]) combined[kind] = [...new Set(both(a[kind], b[kind]))];
   return combined;
 }
 

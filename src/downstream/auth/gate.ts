@@ -1,14 +1,13 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AuthConfig } from '../../config/types.js';
 import { type Caller, OPERATOR } from '../../protocol/call.js';
+import { LONGEST_TIMER_MS } from '../../protocol/waiting.js';
 import type { Log } from '../../telemetry/log.js';
 import { refuse } from '../http/response.js';
 import { Authenticator } from './authenticator.js';
 import { isAdmin, type Pass, Refusal } from './callers.js';
 import { challenge } from './discovery.js';
 import { RefusalLog, requestFields } from './refusal-log.js';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Lets HTTP requests in by their token, and ends what a token opened once it no longer holds. */
 export class Gate {

@@ -2,16 +2,16 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:
 import type { Dispatcher } from '../../federation/dispatcher.js';
 import type { Caller } from '../../protocol/call.js';
 import { Cancellation } from '../../protocol/cancellation.js';
-import { invalidParams, type RpcError, toRpcError } from '../../protocol/errors.js';
-import { asObject } from '../../protocol/json.js';
-import { decode, type Message, type Notification, type Request } from '../../protocol/messages.js';
-import { checkHeader, headerMismatch, targetOf } from '../../protocol/mirrored-headers.js';
-import { LEGACY_REVISIONS, Meta, MODERN } from '../../protocol/vocabulary.js';
+import { toRpcError } from '../../protocol/errors.js';
+import { decode, type Message, type Request } from '../../protocol/messages.js';
+import { LEGACY_REVISIONS, MODERN } from '../../protocol/vocabulary.js';
 import { batchRefusal, expectsReply, serveBatch } from '../legacy/batch.js';
 import { Session } from '../legacy/session.js';
 import type { ModernEndpoint } from '../modern/endpoint.js';
-import { claimsModern, type Envelope, openEnvelope, unsupportedVersion, versionOf } from '../modern/envelope.js';
-import { HttpReply, readBody, refuse } from './response.js';
+import { claimsModern, type Envelope, openEnvelope, unsupportedVersion } from '../modern/envelope.js';
+import { readBody } from './body.js';
+import { checkMirrored, contradiction } from './header-checks.js';
+import { cancelOnHangUp, HttpReply, refuse } from './response.js';
 import { Sessions } from './sessions.js';
 
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
@@ -75,7 +75,7 @@ export class McpRoute {
     if (!session) return;
     const reply = new HttpReply(response);
     session.receive(message, reply);
-    if (expectsReply(message)) keepAlive(reply, response);
+    if (expectsReply(message)) streamIfSlow(reply, response);
     else accepted(response);
   }
 
@@ -90,9 +90,8 @@ export class McpRoute {
     const cancellation = new Cancellation();
     const reply = new HttpReply(response);
     this.modern.serve(request, envelope, reply, cancellation, headers);
-    keepAlive(reply, response);
-    if (response.destroyed) cancellation.cancel();
-    else if (!response.writableEnded) response.on('close', () => response.writableEnded || cancellation.cancel());
+    streamIfSlow(reply, response);
+    cancelOnHangUp(response, cancellation);
   }
 
   #initialize(request: Request, response: ServerResponse, caller: Caller): void {
@@ -115,7 +114,7 @@ export class McpRoute {
     if (refusal) return refuse(response, 400, refusal);
     const reply = new HttpReply(response);
     serveBatch(session, messages, reply);
-    if (messages.some(expectsReply)) keepAlive(reply, response);
+    if (messages.some(expectsReply)) streamIfSlow(reply, response);
     else accepted(response);
   }
 
@@ -147,38 +146,20 @@ export class McpRoute {
   }
 }
 
-/** A load balancer may route by the headers while we act on the body, so the two must agree. */
-function checkMirrored({ method, params }: Request, headers: IncomingHttpHeaders): void {
-  const version = versionOf(params);
-  const { 'mcp-protocol-version': versionHeader, 'mcp-method': methodHeader } = headers;
-  if (versionHeader !== version) throw headerMismatch('mcp-protocol-version', versionHeader, `"${version}"`);
-  if (version !== MODERN) throw unsupportedVersion(version);
-  if (methodHeader !== method) throw headerMismatch('mcp-method', methodHeader, `"${method}"`);
-  const target = targetOf(method, params);
-  if (target !== undefined) checkHeader(headers, 'mcp-name', target);
-}
-
-/** A notification needs no headers, but those that it has must be true. */
-function contradiction({ method, params }: Notification, headers: IncomingHttpHeaders): RpcError | undefined {
-  const version = asObject(params._meta)?.[Meta.protocolVersion] ?? MODERN;
-  if (typeof version !== 'string') return invalidParams(`"${Meta.protocolVersion}" must be a string`);
-  const expected = Object.entries({ 'mcp-protocol-version': version, 'mcp-method': method });
-  const wrong = expected.find(([name, value]) => (headers[name] ?? value) !== value);
-  return wrong && headerMismatch(wrong[0], headers[wrong[0]], `"${wrong[1]}"`);
-}
-
 /** A client that reconnects may not know that its old stream is dead, so the newer one wins. */
 function openStream({ outbox }: Session, response: ServerResponse): void {
   (outbox.outlet as HttpReply | undefined)?.finish(undefined);
   const stream = new HttpReply(response);
   stream.openStream();
   response.flushHeaders();
-  response.on('close', () => outbox.outlet === stream && outbox.attach(undefined));
+  response.on('close', () => {
+    if (outbox.outlet === stream) outbox.attach(undefined);
+  });
   outbox.attach(stream);
 }
 
 /** HTTP clients and gateways give up on a response that stays silent, so a slow one becomes a stream, which does not. */
-function keepAlive(reply: HttpReply, response: ServerResponse): void {
+function streamIfSlow(reply: HttpReply, response: ServerResponse): void {
   if (reply.over) return;
   const timer = setTimeout(() => {
     if (reply.over) return;

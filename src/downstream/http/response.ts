@@ -1,16 +1,8 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { ServerResponse } from 'node:http';
+import type { Cancellation } from '../../protocol/cancellation.js';
 import { Code, RpcError } from '../../protocol/errors.js';
-import {
-  byteLength,
-  joinChunks,
-  LARGE,
-  type Payload,
-  payloadBytes,
-  payloadText,
-  piecesOf,
-  type Text,
-} from '../../protocol/payload.js';
 import { encodeResponse, type RequestId } from '../../protocol/messages.js';
+import { byteLength, LARGE, type Payload, payloadBytes, piecesOf, type Text } from '../../protocol/payload.js';
 import { CONGESTION_BYTES } from '../outbox.js';
 import type { Reply } from '../reply.js';
 
@@ -44,29 +36,13 @@ export function refuse(response: ServerResponse, status: number, error: RpcError
   );
 }
 
-/** Calls `done` with the body as text, or answers 413 as soon as it is plain that it exceeds `limit`. */
-export function readBody(
-  request: IncomingMessage,
-  response: ServerResponse,
-  limit: number,
-  done: (body: Text) => void,
-): void {
-  let chunks: Buffer[] | undefined = [];
-  let size = 0;
-  const tooLarge = (): void => {
-    chunks = undefined;
-    const error = new RpcError(Code.invalidRequest, `The request exceeds ${limit} bytes (limits.requestBody)`);
-    const body = payloadText(encodeResponse(undefined, error));
-    response.writeHead(413, { 'content-type': 'application/json', 'content-length': body.length }).write(body);
-    // Ending the response may close the socket, and a client that is still sending would see only a broken pipe.
-    request.resume().on('end', () => response.end());
-  };
-  if (Number(request.headers['content-length']) > limit) return tooLarge();
-  request.on('data', (chunk: Buffer) => {
-    if (chunks && (size += chunk.length) > limit) tooLarge();
-    chunks?.push(chunk);
+/** A client that hangs up before its answer no longer wants it. */
+export function cancelOnHangUp(response: ServerResponse, cancellation: Cancellation): void {
+  if (response.destroyed) return cancellation.cancel();
+  if (response.writableEnded) return;
+  response.on('close', () => {
+    if (!response.writableEnded) cancellation.cancel();
   });
-  request.on('end', () => chunks && done(joinChunks(chunks)));
 }
 
 /** Answers with plain JSON, unless something must be sent ahead of the response: then it becomes an event stream. */
@@ -96,7 +72,9 @@ export class HttpReply implements Reply {
       'cache-control': 'no-cache',
       'x-accel-buffering': 'no',
     });
-    const keepAlive = setInterval(() => this.over || this.congested || response.write(':\n\n'), KEEP_ALIVE_MS).unref();
+    const keepAlive = setInterval(() => {
+      if (!this.over && !this.congested) response.write(':\n\n');
+    }, KEEP_ALIVE_MS).unref();
     response.once('close', () => clearInterval(keepAlive));
   }
 

@@ -114,7 +114,9 @@ export class HttpServer {
     const caller = this.#gate.admit(request, response);
     if (caller instanceof Promise) {
       caller
-        .then((verified) => verified && this.#mcp.handle(request, response, verified))
+        .then((verified) => {
+          if (verified) this.#mcp.handle(request, response, verified);
+        })
         .catch((error: unknown) => this.#failed(response, error));
     } else if (caller) this.#mcp.handle(request, response, caller);
   }

@@ -1,6 +1,6 @@
 import { Code, RpcError } from '../../protocol/errors.js';
-import { payloadText } from '../../protocol/payload.js';
 import { invalid, type Message } from '../../protocol/messages.js';
+import { arrayOf, payloadText } from '../../protocol/payload.js';
 import type { Reply } from '../reply.js';
 import type { Session } from './session.js';
 
@@ -33,9 +33,7 @@ export function serveBatch(session: Session, messages: Message[], reply: Reply):
     finish(response) {
       if (response) responses.push(payloadText(response));
       if (--open === 0) {
-        reply.finish(
-          responses.length > 0 ? ['[', ...responses.flatMap((text) => [',', text]).slice(1), ']'] : undefined,
-        );
+        reply.finish(responses.length > 0 ? arrayOf(responses) : undefined);
       }
     },
   };

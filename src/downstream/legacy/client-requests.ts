@@ -1,8 +1,8 @@
+import type { Limits } from '../../config/types.js';
 import { Cancellation } from '../../protocol/cancellation.js';
 import { Code, RpcError } from '../../protocol/errors.js';
 import { asNumber, type JsonObject } from '../../protocol/json.js';
 import { encodeNotification, encodeRequest, type Response } from '../../protocol/messages.js';
-import type { Limits } from '../../config/types.js';
 import { payloadText } from '../../protocol/payload.js';
 
 /** The requests that we have sent to one legacy client and that it has yet to answer. */

@@ -3,11 +3,7 @@ import type { Dispatcher } from '../../federation/dispatcher.js';
 import type { Call } from '../../protocol/call.js';
 import { Code, RpcError } from '../../protocol/errors.js';
 import { asObject, asString, type JsonObject } from '../../protocol/json.js';
-import { needsInput, type Result } from '../../protocol/results.js';
-
-const MAX_ROUNDS = 100;
-// A round without questions only says "ask me again".
-const EMPTY_ROUND_PAUSE_MS = 250;
+import { EMPTY_ROUND_PAUSE_MS, MAX_ROUNDS, needsInput, type Result } from '../../protocol/results.js';
 
 /** A legacy client cannot read `input_required`, so its questions become requests, and we retry for it. */
 export async function answerInRounds(dispatcher: Dispatcher, call: Call, first: JsonObject): Promise<Result> {

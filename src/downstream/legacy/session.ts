@@ -132,7 +132,10 @@ export class Session implements ClientSession {
       finishWithError(reply, request.id, cancellation.reason ?? error);
     };
     const succeed = (result: Result | Promise<Result>): void => {
-      if (result instanceof Promise) return void result.then(succeed).catch(fail);
+      if (result instanceof Promise) {
+        result.then(succeed).catch(fail);
+        return;
+      }
       if (cancellation.reason) return fail(cancellation.reason);
       if (needsInput(result)) return succeed(answerInRounds(this.dispatcher, call, result));
       running.end(cancellation);

@@ -1,4 +1,5 @@
 import type { Topic } from '../../protocol/vocabulary.js';
+import { literalStart } from '../templates.js';
 import { ALL_KINDS, type Kind, KINDS } from './kinds.js';
 import { CatalogList, type ListSetting } from './list.js';
 
@@ -28,8 +29,8 @@ export class Catalog {
   claims(uri: string): boolean {
     if (this.lists.resources.byOwn(uri)) return true;
     return this.lists.resourceTemplates.items.some(({ own }) => {
-      const literal = own.split('{', 1)[0];
-      return Boolean(literal) && uri.startsWith(literal as string);
+      const literal = literalStart(own);
+      return literal !== '' && uri.startsWith(literal);
     });
   }
 

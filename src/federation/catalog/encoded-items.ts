@@ -11,7 +11,10 @@ export class EncodedItems {
     this.#bytes = Buffer.from(texts.join(''));
     this.#starts = new Uint32Array(texts.length + 1);
     let end = 0;
-    texts.forEach((text, at) => (this.#starts[at + 1] = end += Buffer.byteLength(text)));
+    texts.forEach((text, at) => {
+      end += Buffer.byteLength(text);
+      this.#starts[at + 1] = end;
+    });
   }
 
   sizeOf(index: number): number {

@@ -2,7 +2,7 @@
 // Their validators would do here, but they double the proxy's start-up time and add half to its idle memory.
 import { asNumber, asString, isObject, type Json } from '../../protocol/json.js';
 
-/** Returns where the flaw is, if there is one. */
+/** Returns the path to the flaw, which is empty for the value itself, or nothing if there is none. */
 type Check = (value: Json | undefined) => string | undefined;
 
 const is =
@@ -12,6 +12,10 @@ const is =
 const text = is((value) => asString(value) !== undefined);
 const flag = is((value) => typeof value === 'boolean');
 const object = is(isObject);
+const fraction = is((value) => {
+  const number = asNumber(value) ?? NaN;
+  return number >= 0 && number <= 1;
+});
 const oneOf = (...values: string[]): Check => is((value) => values.includes(value as string));
 const firstFlaw = (values: (Json | undefined)[], check: Check): string | undefined =>
   values.map(check).find((flaw) => flaw !== undefined);
@@ -52,7 +56,7 @@ const readable = {
     {},
     {
       audience: listOf(oneOf('user', 'assistant')),
-      priority: is((value) => Math.abs((asNumber(value) ?? NaN) - 0.5) <= 0.5),
+      priority: fraction,
       lastModified: is((value) => typeof value === 'string' && TIMESTAMP.test(value)),
     },
   ),

@@ -58,7 +58,9 @@ function boundary(text: string, start: number, room: number): number {
   if (text.length - start <= room) return text.length;
   const window = text.slice(start, start + room + 2);
   const whole = (characters ??= new Intl.Segmenter()).segment(window).containing(room)?.index;
-  return start + (whole || room + Number((window.codePointAt(room - 1) as number) > 0xffff));
+  if (whole) return start + whole;
+  const splitsPair = (window.codePointAt(room - 1) as number) > 0xffff;
+  return start + room + (splitsPair ? 1 : 0);
 }
 
 /** A cursor holds no state on our side. It names the contents, so that slices of two versions are never joined. */

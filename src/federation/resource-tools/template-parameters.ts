@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../protocol/json.js';
+import { EXPRESSION } from '../templates.js';
 
-const EXPRESSION = /\{([+#./;?&]?)([^{}]+)\}/g;
 const ENCODED = 'percent-encoded';
 
 /** What takes an expression's place, by its operator: https://www.rfc-editor.org/rfc/rfc6570#appendix-A */

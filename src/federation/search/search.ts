@@ -35,7 +35,9 @@ export async function searchResources(roster: Roster, client: Client, query: str
     const holders = hits.reduce((sum, { count }) => sum + count, 0);
     // The rarer a word, the more it says. What the caller may not see must not show through the order either.
     const rarity = 1 + 4 / Math.log2(2 + holders);
-    hits.forEach(({ strengths, count }, at) => count > 0 && addScaled(scores[at] as Float32Array, strengths, rarity));
+    hits.forEach(({ strengths, count }, at) => {
+      if (count > 0) addScaled(scores[at] as Float32Array, strengths, rarity);
+    });
   }
   return best(views, scores, limit);
 }
@@ -59,7 +61,9 @@ function best(views: View[], scores: Float32Array[], limit: number): Found {
       const score = own[at] as number;
       if (score === 0 || hidden?.[at]) continue;
       total++;
-      if (score > floor && top.push({ score, match: { kind, server, item: items[at] as Item } }) > 2 * limit) trim();
+      if (score <= floor) continue;
+      top.push({ score, match: { kind, server, item: items[at] as Item } });
+      if (top.length > 2 * limit) trim();
     }
   });
   trim();

@@ -1,9 +1,9 @@
 import { type IncomingHttpHeaders, STATUS_CODES } from 'node:http';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { joinChunks, type Text, toText } from '../../protocol/payload.js';
 import type { UpstreamFailure } from '../failure.js';
 import type { BodyReader } from './http-client.js';
 import { tooLarge, type TransportHost } from './transport.js';
-import { joinChunks, type Text, toText } from '../../protocol/payload.js';
 
 export function isEventStream(status: number, headers: IncomingHttpHeaders): boolean {
   return status === 200 && /^text\/event-stream/i.test(headers['content-type'] ?? '');

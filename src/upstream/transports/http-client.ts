@@ -1,10 +1,10 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { Agent, type Dispatcher } from 'undici';
 import { messageOf } from '../../protocol/errors.js';
+import { type Payload, payloadBytes } from '../../protocol/payload.js';
 import { PRODUCT } from '../../protocol/vocabulary.js';
 import { UpstreamFailure } from '../failure.js';
 import type { TransportHost } from './transport.js';
-import { type Payload, payloadBytes } from '../../protocol/payload.js';
 
 /** A source of `Authorization` headers that can be renewed. */
 export interface Credentials {
@@ -116,7 +116,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const target = (status === 307 || status === 308) && URL.parse(headers.location ?? '', this.#url.href);
     // Only within the origin: the headers hold secrets.
     if (target && target.origin === this.#url.origin && this.#redirects++ < MAX_REDIRECTS) {
-      this.#retry = () => void (this.#url = target);
+      this.#retry = () => {
+        this.#url = target;
+      };
     } else if (status === 401 && credentials && !this.#renewed) {
       this.#renewed = true;
       this.#retry = () => credentials.renew(this.#authorization, challenge);

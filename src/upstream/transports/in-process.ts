@@ -1,8 +1,8 @@
 import type { InProcessEndpoint } from '../../config/types.js';
 import { messageOf } from '../../protocol/errors.js';
+import { payloadText } from '../../protocol/payload.js';
 import { ignore } from '../../protocol/waiting.js';
 import type { Outgoing, Transport, TransportHost } from './transport.js';
-import { payloadText } from '../../protocol/payload.js';
 
 /** The transport as an SDK server of either line sees it. */
 interface ServerSide {

@@ -1,17 +1,16 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { encodeHeaderValue, targetOf } from '../../protocol/mirrored-headers.js';
+import type { Text } from '../../protocol/payload.js';
 import { MODERN } from '../../protocol/vocabulary.js';
-import { backoff, ignore, within } from '../../protocol/waiting.js';
+import { backoff, ignore, STEADY_MS, within } from '../../protocol/waiting.js';
 import type { UpstreamFailure } from '../failure.js';
 import { carriesMessage, eventBody, isEventStream, statusFailure, wholeBody } from './http-bodies.js';
 import type { BodyReader, Exchange, HttpClient, HttpRequest, ResponseHandler } from './http-client.js';
 import type { Outgoing, Transport, TransportHost } from './transport.js';
-import type { Text } from '../../protocol/payload.js';
 
 // Some servers send the stream's headers only with its first event.
 const LISTEN_WAIT_MS = 1000;
 const GOODBYE_WAIT_MS = 1000;
-const STEADY_STREAM_MS = 5000;
 const DEFAULT_RESUME_MS = 1000;
 
 /** Where a legacy server that closed a request's stream early wants it picked up. */
@@ -89,7 +88,7 @@ export class StreamableHttpTransport implements Transport {
     const fail = (failure: UpstreamFailure): void => {
       this.#exchanges.delete(id);
       // The connection is given up first, so that a retry gets a new one.
-      if (failure.kind === 'unavailable' || failure.kind === 'expired') this.host.end(failure, true);
+      if (failure.kind === 'unavailable' || failure.kind === 'expired') this.host.endAfterAnswers(failure);
       this.host.fail(id, resumed ? this.host.failure('lost', failure.detail) : failure);
     };
     const start = (status: number, headers: IncomingHttpHeaders): BodyReader => {
@@ -123,7 +122,9 @@ export class StreamableHttpTransport implements Transport {
         }
         const get = this.#request('GET', 'text/event-stream');
         get.headers['last-event-id'] = lastEventId;
-        setTimeout(() => this.host.isPending(id) && this.#await(id, get, resume), resume.delay).unref();
+        setTimeout(() => {
+          if (this.host.isPending(id)) this.#await(id, get, resume);
+        }, resume.delay).unref();
       },
     });
   }
@@ -135,14 +136,14 @@ export class StreamableHttpTransport implements Transport {
     const again = (): void => {
       settled();
       this.host.channel(false);
-      const next = Date.now() - startedAt > STEADY_STREAM_MS ? 0 : failures + 1;
+      const next = Date.now() - startedAt > STEADY_MS ? 0 : failures + 1;
       setTimeout(() => this.#listen(next, everOpened), backoff(next)).unref();
     };
     this.client.exchange(this.#request('GET', 'text/event-stream'), {
       start: (status, headers) => {
         if (!isEventStream(status, headers)) {
           return wholeBody(this.host, (text) => {
-            if (everOpened && this.#forgotSession(status, text)) this.host.end(this.#expired(), true);
+            if (everOpened && this.#forgotSession(status, text)) this.host.endAfterAnswers(this.#expired());
             else if (everOpened || status >= 500 || status === 429) again();
             else settled();
           });
@@ -151,11 +152,13 @@ export class StreamableHttpTransport implements Transport {
         this.host.channel(true);
         settled();
         return eventBody(this.host, {
-          event: (event) => carriesMessage(event) && this.host.receive(event.data),
+          event: (event) => {
+            if (carriesMessage(event)) this.host.receive(event.data);
+          },
           end: again,
         });
       },
-      fail: (failure) => (failure.kind === 'unavailable' ? this.host.end(failure, true) : again()),
+      fail: (failure) => (failure.kind === 'unavailable' ? this.host.endAfterAnswers(failure) : again()),
     });
   }
 

@@ -1,8 +1,8 @@
 import type { Limits } from '../../config/types.js';
 import type { JsonObject } from '../../protocol/json.js';
 import type { RequestId } from '../../protocol/messages.js';
-import type { FailureKind, UpstreamFailure } from '../failure.js';
 import type { Payload, Text } from '../../protocol/payload.js';
+import type { FailureKind, UpstreamFailure } from '../failure.js';
 
 export interface Outgoing {
   text: Payload;
@@ -31,8 +31,10 @@ export interface TransportHost {
   receive(text: Text, cause?: number): void;
   isPending(id: number): boolean;
   fail(id: RequestId | undefined, failure: UpstreamFailure): void;
-  /** The transport is of no more use. With `drain`, requests under way may still be answered. */
-  end(failure: UpstreamFailure, drain?: boolean): void;
+  /** The transport is of no more use. */
+  end(failure: UpstreamFailure): void;
+  /** It takes no new requests, but those under way may still be answered. */
+  endAfterAnswers(failure: UpstreamFailure): void;
   /** Whether notifications outside any request can arrive. */
   channel(open: boolean): void;
   stderr(line: string): void;

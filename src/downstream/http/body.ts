@@ -1,0 +1,33 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Code, RpcError } from '../../protocol/errors.js';
+import { encodeResponse } from '../../protocol/messages.js';
+import { joinChunks, payloadText, type Text } from '../../protocol/payload.js';
+
+/** Calls `done` with the body as text, or answers 413 as soon as it is plain that it exceeds `limit`. */
+export function readBody(
+  request: IncomingMessage,
+  response: ServerResponse,
+  limit: number,
+  done: (body: Text) => void,
+): void {
+  let chunks: Buffer[] | undefined = [];
+  let size = 0;
+  const tooLarge = (): void => {
+    chunks = undefined;
+    const error = new RpcError(Code.invalidRequest, `The request exceeds ${limit} bytes (limits.requestBody)`);
+    const body = payloadText(encodeResponse(undefined, error));
+    response.writeHead(413, { 'content-type': 'application/json', 'content-length': body.length }).write(body);
+    // Ending the response may close the socket, and a client that is still sending would see only a broken pipe.
+    request.resume().on('end', () => response.end());
+  };
+  if (Number(request.headers['content-length']) > limit) return tooLarge();
+  request.on('data', (chunk: Buffer) => {
+    if (!chunks) return;
+    size += chunk.length;
+    if (size > limit) tooLarge();
+    else chunks.push(chunk);
+  });
+  request.on('end', () => {
+    if (chunks) done(joinChunks(chunks));
+  });
+}

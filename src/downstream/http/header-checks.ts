@@ -1,0 +1,30 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { invalidParams, type RpcError } from '../../protocol/errors.js';
+import { asObject } from '../../protocol/json.js';
+import type { Notification, Request } from '../../protocol/messages.js';
+import { checkHeader, headerMismatch, targetOf } from '../../protocol/mirrored-headers.js';
+import { Meta, MODERN } from '../../protocol/vocabulary.js';
+import { unsupportedVersion, versionOf } from '../modern/envelope.js';
+
+/** A load balancer may route by the headers while we act on the body, so the two must agree. */
+export function checkMirrored({ method, params }: Request, headers: IncomingHttpHeaders): void {
+  const version = versionOf(params);
+  const { 'mcp-protocol-version': versionHeader, 'mcp-method': methodHeader } = headers;
+  if (versionHeader !== version) throw headerMismatch('mcp-protocol-version', versionHeader, `"${version}"`);
+  if (version !== MODERN) throw unsupportedVersion(version);
+  if (methodHeader !== method) throw headerMismatch('mcp-method', methodHeader, `"${method}"`);
+  const target = targetOf(method, params);
+  if (target !== undefined) checkHeader(headers, 'mcp-name', target);
+}
+
+/** A notification needs no headers, but those that it has must be true. */
+export function contradiction({ method, params }: Notification, headers: IncomingHttpHeaders): RpcError | undefined {
+  const version = asObject(params._meta)?.[Meta.protocolVersion] ?? MODERN;
+  if (typeof version !== 'string') return invalidParams(`"${Meta.protocolVersion}" must be a string`);
+  const expected = Object.entries({ 'mcp-protocol-version': version, 'mcp-method': method });
+  for (const [name, value] of expected) {
+    const header = headers[name];
+    if (header !== undefined && header !== value) return headerMismatch(name, header, `"${value}"`);
+  }
+  return undefined;
+}
