@@ -98,8 +98,9 @@ export class Subscriptions {
     const starting = upstream.wake();
     if (starting) await within(startupWait, starting);
     if (!this.#wanted(subscription) || subscription.seat) return;
-    // A reload may have replaced the member meanwhile.
-    if (upstream.supervisor.state === 'closed') return this.#seat(subscription);
+    // A reload may have replaced the member meanwhile. The old one stays up while it drains.
+    const replaced = !this.roster.members.includes(branch.member);
+    if (replaced || upstream.supervisor.state === 'closed') return this.#seat(subscription);
     const watch = upstream.watches.hold(uri);
     subscription.seat = { branch, uri, watch };
     upstream.enter();

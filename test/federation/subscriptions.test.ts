@@ -1,6 +1,15 @@
 import { describe, expect, it } from 'vitest';
 import { counting, HOUR } from '../cache/setup.js';
-import { connect, ERAS, UPSTREAM_TRANSPORTS, writeConfig, type TestClient } from '../support/index.js';
+import {
+  connect,
+  ERAS,
+  gate,
+  textResult,
+  UPSTREAM_TRANSPORTS,
+  upstreamStatus,
+  writeConfig,
+  type TestClient,
+} from '../support/index.js';
 
 const heard = (client: TestClient) => client.notified('notifications/resources/updated').map(({ uri }) => uri);
 
@@ -102,5 +111,36 @@ describe('subscriptions', () => {
     await expect.poll(() => heard(client)).toEqual(['mcp://s/a://x']);
     upstream.updated('a://x/y', 'a://x');
     await expect.poll(() => heard(client)).toContain('mcp://s/a://x/y');
+  });
+
+  it('that are being routed during a reload go to the new server, not the one that is draining', async () => {
+    const [listed, called] = [gate(), gate()];
+    const list = () => ({ resources: [{ uri: 'a://x', name: 'x' }] });
+    const { client, upstream, proxy } = await counting({
+      capabilities: { resources: { subscribe: true }, tools: {} },
+      handlers: { 'resources/list': list },
+    });
+    await client.request('resources/list');
+    upstream.handlers['tools/call'] = () => called.opened.then(() => textResult('done'));
+    const call = client.call('s__look');
+    await expect.poll(() => upstream.requests('tools/call')).toHaveLength(1);
+
+    // A URI without a prefix is routed by the lists, so it waits for this one.
+    const lists = upstream.requests('resources/list').length;
+    upstream.handlers['resources/list'] = () => listed.opened.then(list);
+    const subscribing = client.subscribe('a://x');
+    await expect.poll(() => upstream.requests('resources/list').length).toBeGreaterThan(lists);
+    writeConfig({ mcpServers: { s: { ...upstream.entry, env: { MODE: 'other' } } } }, proxy.configPath);
+    await expect.poll(() => proxy.stderr()).toContain('The config was reloaded');
+    listed.open();
+    called.open();
+    await Promise.all([call, subscribing]);
+
+    await expect.poll(async () => (await upstreamStatus(proxy, 's')).subscriptions).toBe(1);
+    const update = () => {
+      upstream.updated('a://x/y', 'a://x');
+      return heard(client);
+    };
+    await expect.poll(update).toContain('mcp://s/a://x/y');
   });
 });
