@@ -10,6 +10,7 @@ import { Host } from './host.js';
 import { detachedCall } from './protocol/call.js';
 import { type JsonObject, stringify } from './protocol/json.js';
 import { EncodedResult, needsInput } from './protocol/results.js';
+import { ignore } from './protocol/waiting.js';
 import { Log, type LogRecord, type Severity } from './telemetry/log.js';
 import { stderrSink } from './telemetry/stderr-sink.js';
 
@@ -27,6 +28,7 @@ export interface RequestOptions {
 /** A federation inside your own program. Its upstreams start on first use. */
 export class Federation {
   readonly #host: Host;
+  #leaveStdio: () => void = ignore;
 
   constructor(config: Config, { log = stderrSink(), logLevel = 'warn' }: FederationOptions = {}) {
     this.#host = new Host(config, new Log(log, logLevel));
@@ -37,9 +39,16 @@ export class Federation {
     return { url: await this.#host.listen(port, host) };
   }
 
-  /** Serves one client on this process's stdin and stdout. Resolves when it has hung up. */
+  /** Serves one client on this process's stdin and stdout. Resolves when it has hung up, or on `close`. */
   serveStdio(): Promise<void> {
-    return this.#host.serveStreams(process.stdin, process.stdout);
+    const closed = new Promise<void>((resolve) => {
+      this.#leaveStdio = () => {
+        // A stdin that is being read keeps the program alive.
+        process.stdin.pause();
+        resolve();
+      };
+    });
+    return Promise.race([this.#host.serveStreams(process.stdin, process.stdout), closed]);
   }
 
   /** Serves a client on an SDK transport, as `McpServer.connect` does. */
@@ -106,6 +115,6 @@ export class Federation {
   }
 
   close(): Promise<void> {
-    return this.#host.close();
+    return this.#host.close().finally(this.#leaveStdio);
   }
 }

@@ -34,10 +34,16 @@ export class Host {
   async listen(port: number, host = '127.0.0.1'): Promise<string> {
     const { HttpServer } = await import('./downstream/http/server.js');
     const server = new HttpServer(this.dispatcher, this.#modern, pages(this.dispatcher));
-    const url = await server.listen(port, host);
-    this.#servers.add(server);
-    this.dispatcher.start();
-    return url;
+    try {
+      const url = await server.listen(port, host);
+      if (this.#closing) throw new Error('The federation has been closed');
+      this.#servers.add(server);
+      this.dispatcher.start();
+      return url;
+    } catch (error) {
+      await server.close();
+      throw error;
+    }
   }
 
   /** Resolves when the client has hung up. */

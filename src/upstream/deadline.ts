@@ -2,7 +2,7 @@ import { Cancellation } from '../protocol/cancellation.js';
 
 /** Ends an upstream request when its client cancels it, or when the upstream has been silent about it for too long. */
 export class Deadline extends Cancellation {
-  readonly #timer: NodeJS.Timeout | undefined;
+  #timer: NodeJS.Timeout | undefined;
   #paused = 0;
 
   constructor(ms: number | undefined, expired: () => Error) {
@@ -30,5 +30,7 @@ export class Deadline extends Cancellation {
 
   clear(): void {
     clearTimeout(this.#timer);
+    // `refresh` would start a timer again that had fired before it was cleared.
+    this.#timer = undefined;
   }
 }

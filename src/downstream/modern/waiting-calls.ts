@@ -46,6 +46,9 @@ export class WaitingCalls {
   }
 
   close(): void {
-    for (const { conversation } of this.#waiting.values()) conversation.abandon();
+    for (const { conversation, expiry } of this.#waiting.values()) {
+      clearTimeout(expiry);
+      conversation.abandon();
+    }
   }
 }

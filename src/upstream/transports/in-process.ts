@@ -1,8 +1,11 @@
 import type { InProcessEndpoint } from '../../config/types.js';
 import { messageOf } from '../../protocol/errors.js';
 import { payloadText } from '../../protocol/payload.js';
-import { ignore } from '../../protocol/waiting.js';
+import { ignore, within } from '../../protocol/waiting.js';
 import type { Outgoing, Transport, TransportHost } from './transport.js';
+
+// A server that is still being made must not hold up a shutdown or the next attempt. It is closed when it arrives.
+const CONNECT_WAIT_MS = 1000;
 
 /** The transport as an SDK server of either line sees it. */
 interface ServerSide {
@@ -36,7 +39,7 @@ export class InProcessTransport implements Transport {
   }
 
   async close(): Promise<void> {
-    await this.#connected;
-    this.#side.onclose?.();
+    const closed = this.#connected.then(() => this.#side.onclose?.());
+    await within(CONNECT_WAIT_MS, closed);
   }
 }
