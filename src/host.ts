@@ -85,7 +85,7 @@ export class Host {
   /** `login` and `logout` run in another process. */
   #followLogins(): void {
     const { dispatcher } = this;
-    if (dispatcher.roster.members.some((member) => member.outlived)) dispatcher.reconfigure(dispatcher.config);
+    if (dispatcher.roster.members.some((member) => member.loginChanged)) dispatcher.reconfigure(dispatcher.config);
   }
 
   #adopt({ secrets, warnings }: Config): void {

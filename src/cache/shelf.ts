@@ -58,7 +58,7 @@ export class Shelf {
   readonly #endedByWrites = new Set<Entry>();
   readonly #keptOnWrite = new Set<Entry>();
   readonly #watched = new Set<Entry>();
-  #public = 0;
+  #publicEntries = 0;
 
   constructor(
     readonly store: MemoryStore<Entry>,
@@ -68,8 +68,8 @@ export class Shelf {
 
   /** A lookup hashes the whole URI, so one that cannot succeed is left out. */
   find(privateKey: string, publicKey: string): Entry | undefined {
-    const own = this.counters.entries > this.#public ? this.store.get(this.#id + privateKey) : undefined;
-    return own ?? (this.#public > 0 ? this.store.get(this.#id + publicKey) : undefined);
+    const own = this.counters.entries > this.#publicEntries ? this.store.get(this.#id + privateKey) : undefined;
+    return own ?? (this.#publicEntries > 0 ? this.store.get(this.#id + publicKey) : undefined);
   }
 
   add(entry: Entry): void {
@@ -80,7 +80,7 @@ export class Shelf {
       origin.watches.hold(watch.uri);
       this.#watched.add(entry);
     }
-    if (entry.answer.isPublic) this.#public++;
+    if (entry.answer.isPublic) this.#publicEntries++;
     this.counters.entries++;
     this.counters.bytes += entry.size;
     this.store.set(this.#id + entry.key, entry);
@@ -106,7 +106,7 @@ export class Shelf {
     this.#watched.delete(entry);
     const { origin, watch } = entry.provenance;
     if (watch) origin.watches.releaseSoon(watch);
-    if (entry.answer.isPublic) this.#public--;
+    if (entry.answer.isPublic) this.#publicEntries--;
     this.counters.entries--;
     this.counters.bytes -= entry.size;
     if (evicted) this.#evicted(entry);
@@ -136,7 +136,7 @@ export class Shelf {
   }
 
   #candidates(invalidation: Invalidation): Iterable<Entry> {
-    if (invalidation.cause === 'update') return this.#byUri.find(loosePath(invalidation.uri), true);
+    if (invalidation.cause === 'update') return this.#byUri.relatedTo(loosePath(invalidation.uri));
     return invalidation.cause === 'write' ? this.#endedByWrites : this.entries();
   }
 }

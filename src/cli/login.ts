@@ -5,7 +5,7 @@ import type { HttpEndpoint } from '../config/types.js';
 import { suggest } from '../config/validate.js';
 import { ignore } from '../protocol/waiting.js';
 import { Log } from '../telemetry/log.js';
-import { printable } from '../telemetry/stderr-sink.js';
+import { printable } from '../telemetry/printable.js';
 import { reasonOf } from '../upstream/oauth/authority.js';
 import { mayUseOAuth } from '../upstream/oauth/fingerprint.js';
 import { logIn, logOut, revoke } from '../upstream/oauth/login.js';

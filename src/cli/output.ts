@@ -1,6 +1,6 @@
 import { styleText } from 'node:util';
 import { type Json, stringify } from '../protocol/json.js';
-import { printable } from '../telemetry/stderr-sink.js';
+import { printable } from '../telemetry/printable.js';
 
 export type Style = 'bold' | 'dim' | 'green' | 'yellow' | 'red';
 

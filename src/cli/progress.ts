@@ -1,4 +1,4 @@
-import { printable } from '../telemetry/stderr-sink.js';
+import { printable } from '../telemetry/printable.js';
 
 const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 120;

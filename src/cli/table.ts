@@ -1,4 +1,4 @@
-import { printable } from '../telemetry/stderr-sink.js';
+import { printable } from '../telemetry/printable.js';
 import { type Style, styled } from './output.js';
 
 export type Cell = string | { text: string; style: Style };

@@ -67,11 +67,3 @@ export function printable(text: string): string {
 export function quoteAll(words: readonly unknown[]): string {
   return words.map((word) => JSON.stringify(word)).join(', ');
 }
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-export function valueAt(document: unknown, path: KeyPath): unknown {
-  return path.reduce((parent, key) => (isRecord(parent) ? parent[key] : undefined), document);
-}

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isRecord } from './findings.js';
+import { isRecord } from './records.js';
 import type { InProcessEndpoint } from './types.js';
 import { duration, size, timeout, wait } from './units.js';
 

@@ -3,28 +3,21 @@ import { MemoryStore } from '../cache/memory-store.js';
 import { RedisLink } from '../cache/redis/link.js';
 import { ConfigError } from '../config/errors.js';
 import type { Config } from '../config/types.js';
-import type { Call, Client, ClientSession } from '../protocol/call.js';
-import { methodNotFound, requireString } from '../protocol/errors.js';
+import type { Call, Client, Handler } from '../protocol/call.js';
+import { methodNotFound } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import type { Result } from '../protocol/results.js';
 import { type Era, type LogLevel, newIdentity } from '../protocol/vocabulary.js';
 import { Activity } from '../telemetry/activity.js';
 import type { Log } from '../telemetry/log.js';
-import { type Handler, traceRequest } from '../telemetry/tracing.js';
+import { traceRequest } from '../telemetry/tracing.js';
 import { Audience } from './audience.js';
-import { complete } from './completion.js';
-import { greet } from './greeting.js';
-import { listNamed, listResources } from './listing.js';
 import type { Commons } from './member.js';
-import { keepingOwnership, type Ownership } from './ownership.js';
-import { getPrompt } from './prompts.js';
-import { builtInTools, callBuiltInOr } from './resource-tools/built-in.js';
-import { readResource } from './resources.js';
+import { methodTables } from './methods.js';
 import { Roster } from './roster.js';
 import { Seal } from './seal.js';
 import { TaskIds } from './task-ids.js';
 import { Tasks } from './tasks.js';
-import { callTool } from './tools.js';
 
 /** The one entry to the federation, for every transport and era. */
 export class Dispatcher {
@@ -62,7 +55,7 @@ export class Dispatcher {
     const taskIds = new TaskIds(seal);
     this.tasks = new Tasks(this.roster, taskIds);
     this.audience = new Audience(this.roster, this.tasks);
-    this.#handlers = this.#methods({ seal, taskIds, needed: () => this.#commons.authenticated });
+    this.#handlers = methodTables(this, { seal, taskIds, needed: () => this.#commons.authenticated });
   }
 
   /** The limits in force. The object stays the same across reloads. */
@@ -149,45 +142,5 @@ export class Dispatcher {
     if (!this.#commons.authenticated) return;
     const { caller, method, target, upstream, outcome } = record;
     this.log.info('audit', { caller, method, target, upstream, outcome });
-  }
-
-  #methods(ownership: Ownership): Record<Era, Map<string, Handler>> {
-    const { roster, tasks, audience } = this;
-    const forwardTask: Handler = (call) => tasks.forward(call);
-    const greeting: Handler = ({ client }) => greet(roster, client);
-    const shared: Record<string, Handler> = {
-      'resources/read': (call) => readResource(roster, call),
-      'resources/list': (call) => listResources(roster, call, 'resources'),
-      'resources/templates/list': (call) => listResources(roster, call, 'resourceTemplates'),
-      'tools/list': (call) => listNamed(roster, call, 'tools', builtInTools(this.config)),
-      'tools/call': (call) => callBuiltInOr(this.config, roster, call, () => callTool(roster, tasks, call)),
-      'prompts/list': (call) => listNamed(roster, call, 'prompts'),
-      'prompts/get': (call) => getPrompt(roster, call),
-      'completion/complete': (call) => complete(roster, call),
-      'tasks/get': forwardTask,
-      'tasks/cancel': forwardTask,
-    };
-    const legacy: Record<string, Handler> = {
-      initialize: greeting,
-      'tasks/list': (call) => tasks.list(call),
-      'tasks/result': forwardTask,
-      'resources/subscribe': async ({ client, params }) => {
-        await audience.subscriptions.add(client.session as ClientSession, requireString(params, 'uri'));
-        return {};
-      },
-      'resources/unsubscribe': ({ client, params }) => {
-        audience.subscriptions.remove(client.session as ClientSession, requireString(params, 'uri'));
-        return {};
-      },
-    };
-    const modern = { 'server/discover': greeting, 'tasks/update': forwardTask };
-    const table = (own: Record<string, Handler>): Map<string, Handler> =>
-      new Map(
-        Object.entries({ ...shared, ...own }).map(([method, handler]) => [
-          method,
-          keepingOwnership(handler, ownership),
-        ]),
-      );
-    return { legacy: table(legacy), modern: table(modern) };
   }
 }

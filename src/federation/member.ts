@@ -46,7 +46,7 @@ export class Member {
   era: Era | undefined;
   /** The OAuth login that its connections and entries belong to. */
   readonly login: string;
-  /** Its connections wait for this. */
+  /** Resolves once the members that this one replaces have ended. Its connections wait for that. */
   readonly vacated: Promise<unknown>;
   readonly #credentials = new WeakMap<Caller, string>();
   readonly #closing = new Set<Promise<void>>();
@@ -81,7 +81,7 @@ export class Member {
   }
 
   /** After a login or logout it stands for somebody else, and must be replaced. */
-  get outlived(): boolean {
+  get loginChanged(): boolean {
     return loginChanged(this.server.endpoint, this.login);
   }
 

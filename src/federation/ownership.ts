@@ -1,10 +1,9 @@
-import type { Call } from '../protocol/call.js';
+import type { Call, Handler } from '../protocol/call.js';
 import { excerpt, invalidParams } from '../protocol/errors.js';
 import { asString } from '../protocol/json.js';
 import { relatedTask, withOwnId } from '../protocol/meta.js';
 import { targetOf } from '../protocol/mirrored-headers.js';
 import { needsInput, type Result } from '../protocol/results.js';
-import type { Handler } from '../telemetry/tracing.js';
 import { type Seal, TAG_LENGTH } from './seal.js';
 import type { TaskIds } from './task-ids.js';
 

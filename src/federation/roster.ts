@@ -42,7 +42,8 @@ export class Roster {
     const before = this.members;
     const unchanged = servers.map((server) =>
       before.find(
-        (old) => isDeepStrictEqual(old.server, server) && old.names.toolNameLength === toolNameLength && !old.outlived,
+        (old) =>
+          isDeepStrictEqual(old.server, server) && old.names.toolNameLength === toolNameLength && !old.loginChanged,
       ),
     );
     const left = before.filter((member) => !unchanged.includes(member));

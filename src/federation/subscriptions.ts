@@ -68,7 +68,7 @@ export class Subscriptions {
   /** Tells those who asked for `uri` or a parent of it, once each. */
   updated(branch: Branch, uri: string, params: JsonObject): void {
     const { access, names } = branch.member;
-    const found = this.#byBranch.get(branch)?.find(uriPath(uri), false) ?? [];
+    const found = this.#byBranch.get(branch)?.covering(uriPath(uri)) ?? [];
     const update = { ...params, uri: names.qualifyUri(uri) };
     for (const listener of new Set(Array.from(found, (subscription) => subscription.listener))) {
       if (access.resource(listener.client.caller, uri)) listener.notify(UPDATED, update);
@@ -77,7 +77,7 @@ export class Subscriptions {
 
   /** After a gap, every subscriber must read again. */
   resumed(branch: Branch): void {
-    for (const subscription of this.#byBranch.get(branch)?.find([], true) ?? []) tell(subscription);
+    for (const subscription of this.#byBranch.get(branch)?.relatedTo([]) ?? []) tell(subscription);
   }
 
   /** Moves the subscriptions of members that `left` to their successors. */

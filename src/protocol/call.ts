@@ -3,6 +3,7 @@ import type { GrantConfig } from '../config/types.js';
 import { Cancellation } from './cancellation.js';
 import { Code, RpcError } from './errors.js';
 import { asObject, type JsonObject } from './json.js';
+import type { Result } from './results.js';
 import { type Era, type LogLevel, MODERN, type Topic } from './vocabulary.js';
 import { ignore } from './waiting.js';
 
@@ -61,6 +62,9 @@ export interface Call {
   /** Filled in on the way, for telemetry. */
   route: { upstream: string; cache: string };
 }
+
+/** May throw instead of rejecting, and answers at once where it can. */
+export type Handler = (call: Call) => Result | Promise<Result>;
 
 /** A call with no client behind it to notify or ask. */
 export function detachedCall(method: string, params: JsonObject, caller: Caller = OPERATOR): Call {

@@ -48,12 +48,25 @@ export class UriTree<T> {
     if (!child.#values && !child.#children?.size) this.#children?.delete(part);
   }
 
-  /** The values at `path` and above it, and with `below` also those beneath it. */
-  find(path: UriPath, below: boolean, found = new Set<T>(), depth = 0): Set<T> {
+  /** The values at `path` and above it. */
+  covering(path: UriPath): Set<T> {
+    return this.#collect(path, false);
+  }
+
+  /** The values at `path`, above it and beneath it. The empty path finds them all. */
+  relatedTo(path: UriPath): Set<T> {
+    return this.#collect(path, true);
+  }
+
+  #collect(path: UriPath, below: boolean, found = new Set<T>(), depth = 0): Set<T> {
     for (const value of this.#values ?? []) found.add(value);
     const part = path[depth];
-    if (part !== undefined) this.#children?.get(part)?.find(path, below, found, depth + 1);
-    else if (below) for (const child of this.#children?.values() ?? []) child.find(path, below, found, depth);
+    if (part !== undefined) {
+      const child = this.#children?.get(part);
+      if (child) child.#collect(path, below, found, depth + 1);
+    } else if (below) {
+      for (const child of this.#children?.values() ?? []) child.#collect(path, below, found, depth);
+    }
     return found;
   }
 }

@@ -4,14 +4,14 @@ import type * as Api from '@opentelemetry/api';
 import type { Attributes, Context, Span, Tracer } from '@opentelemetry/api';
 import type * as Core from '@opentelemetry/core';
 import type { Endpoint } from '../config/types.js';
-import type { Call } from '../protocol/call.js';
+import type { Call, Handler } from '../protocol/call.js';
 import { Cancelled, excerpt, toRpcError } from '../protocol/errors.js';
 import { asObject, asString, type JsonObject } from '../protocol/json.js';
 import { EncodedResult, type Result } from '../protocol/results.js';
 import { PRODUCT } from '../protocol/vocabulary.js';
 import { UpstreamFailure } from '../upstream/failure.js';
 import type { Log } from './log.js';
-import type { Handler, Send, UpstreamRequest } from './tracing.js';
+import type { Send, UpstreamRequest } from './tracing.js';
 
 const MAX_URI_LENGTH = 2000;
 /** Keyed by `route`, which all copies of a call share. */

@@ -1,15 +1,11 @@
 import { styleText } from 'node:util';
 import { LineWriter } from '../protocol/lines.js';
 import type { LogRecord } from './log.js';
+import { printable } from './printable.js';
 
 // A client that never reads our stderr must not make us hold its logs.
 const MAX_BACKLOG = 4 * 1024 * 1024;
 const COLOURS = { debug: 'gray', info: 'cyan', warn: 'yellow', error: 'red' } as const;
-
-/** Spells out control characters, so that foreign text cannot steer a terminal or forge a line. */
-export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
 
 function asLine({ level, message, ...fields }: LogRecord): string {
   const details = Object.entries(fields)

@@ -1,6 +1,6 @@
 // The two places where the stages meet tracing. Until a tracer provider is registered, each costs one property lookup.
 import type { ServerConfig } from '../config/types.js';
-import type { Call } from '../protocol/call.js';
+import type { Call, Handler } from '../protocol/call.js';
 import type { JsonObject } from '../protocol/json.js';
 import type { Result } from '../protocol/results.js';
 import type { Log } from './log.js';
@@ -9,8 +9,6 @@ import { clientSpan, serverSpan } from './spans.js';
 // Every copy of @opentelemetry/api 1.x keeps its providers under this key. Looking there spares loading the package.
 const REGISTRY = Symbol.for('opentelemetry.js.api.1');
 const globals = globalThis as { [REGISTRY]?: { trace?: unknown } };
-
-export type Handler = (call: Call) => Result | Promise<Result>;
 
 export interface UpstreamRequest {
   server: ServerConfig;

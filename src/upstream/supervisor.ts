@@ -114,7 +114,8 @@ export class Supervisor {
     } catch (error) {
       if (this.#attempt !== attempt) return;
       void this.#closeDialled();
-      // A server that our probe has wedged deserves one try without it; any other may have changed its era.
+      // After a timeout with the era unknown, our probe may have wedged the server, so the next try goes without it.
+      // After any other failure the era is found anew, since the server may have been replaced.
       this.#era = attempt.reason && !this.#era ? 'legacy' : undefined;
       this.#failures++;
       const kind = error instanceof UpstreamFailure && error.kind === 'unauthorized' ? error.kind : 'unavailable';
@@ -128,7 +129,8 @@ export class Supervisor {
   #shakeHands(attempt: Deadline): Promise<Connection> {
     const { server, identity, owner } = this.setting;
     const { type } = server.endpoint;
-    const era = server.protocol !== 'auto' ? server.protocol : type === 'sse' ? 'legacy' : (this.#era ?? 'auto');
+    const expected = type === 'sse' ? 'legacy' : (this.#era ?? 'auto');
+    const era = server.protocol === 'auto' ? expected : server.protocol;
     const dial: Handshake['dial'] = (transport) => this.#dial(attempt, transport === 'sse');
     return shakeHands({ dial, identity, owner, mayBeSse: type === 'auto' }, era);
   }

@@ -180,7 +180,7 @@ describe('the URI tree', () => {
           const scan = entries.filter(
             ({ at, removed }) => !removed && related(at, wanted) && (below || at.length <= wanted.length),
           );
-          const found = tree.find(wanted, below);
+          const found = below ? tree.relatedTo(wanted) : tree.covering(wanted);
           expect(entries.filter((entry) => found.has(entry))).toEqual(scan);
         },
       ),

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
-import { valueAt } from '../findings.js';
+import { valueAt } from '../records.js';
 
 export type Client =
   | 'Claude Desktop'

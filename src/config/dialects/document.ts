@@ -1,5 +1,6 @@
 import { basename, resolve } from 'node:path';
-import { isRecord, quoteAll, valueAt, type Findings, type KeyPath, type Source } from '../findings.js';
+import { type Findings, type KeyPath, quoteAll, type Source } from '../findings.js';
+import { isRecord, valueAt } from '../records.js';
 import { settingsSchema } from '../schema.js';
 import { dialectOf, type Client, type Dialect } from './dialect.js';
 import { translateEntry, type ServerEntry } from './entry.js';

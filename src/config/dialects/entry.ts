@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { LONGEST_TIMER_MS } from '../../protocol/waiting.js';
-import { isRecord, type Findings, type KeyPath } from '../findings.js';
+import type { Findings, KeyPath } from '../findings.js';
+import { isRecord } from '../records.js';
 import { serverSchema } from '../schema.js';
 import { fold } from '../spelling.js';
 import { validate } from '../validate.js';

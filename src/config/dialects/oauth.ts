@@ -1,4 +1,4 @@
-import { isRecord } from '../findings.js';
+import { isRecord } from '../records.js';
 import { fold } from '../spelling.js';
 
 const SPELLINGS = new Map([

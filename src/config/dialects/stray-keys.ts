@@ -1,6 +1,7 @@
 // Files hold other clients' keys beside ours, so an unknown key cannot simply be refused. One that may have been
 // meant for the proxy is, because ignoring a misspelt "deny" or "clients" would fail open.
-import { isRecord, type Findings, type KeyPath } from '../findings.js';
+import type { Findings, KeyPath } from '../findings.js';
+import { isRecord } from '../records.js';
 import { cacheRuleSchema, configSchema, serverSchema } from '../schema.js';
 import { likelyMeant } from '../spelling.js';
 

@@ -1,6 +1,7 @@
 // Lists outside a server's entry that switch it, or some of its tools, off.
 import * as z from 'zod';
-import { isRecord, valueAt, type Findings, type KeyPath } from '../findings.js';
+import type { Findings, KeyPath } from '../findings.js';
+import { isRecord, valueAt } from '../records.js';
 import { validate } from '../validate.js';
 import { denyTools, type ServerEntry } from './entry.js';
 

@@ -1,7 +1,7 @@
 import { dirname, isAbsolute, resolve } from 'node:path';
 import { escapeVariables } from '../dialects/dialect.js';
 import { mapStrings, type ServerEntry } from '../dialects/entry.js';
-import { isRecord } from '../findings.js';
+import { isRecord } from '../records.js';
 
 /** The name that the snippets give the proxy in a client's file. */
 export const PROXY_NAME = 'federate';

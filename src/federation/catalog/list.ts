@@ -107,8 +107,8 @@ export class CatalogList {
 
   async #catchUp(connection: Connection, asked: boolean): Promise<void> {
     // A list that changes all the time is never caught up with, so the second copy must do.
-    for (let round = 0, doubts = -1; round < 2 && doubts !== this.#doubts; round++) {
-      doubts = this.#doubts;
+    for (let round = 0; round < 2; round++) {
+      const doubts = this.#doubts;
       try {
         const pages = await this.#fetch(connection);
         this.#hanging = false;
@@ -119,8 +119,11 @@ export class CatalogList {
           `listing failed: ${excerpt(error instanceof UpstreamFailure ? error.detail : messageOf(error))}`,
         ]);
       }
-      if (doubts === this.#doubts) this.#announced = false;
       this.#tried = true;
+      if (doubts === this.#doubts) {
+        this.#announced = false;
+        return;
+      }
     }
   }
 

@@ -32,7 +32,10 @@ export async function readPages(listing: Listing, limits: Limits): Promise<Pages
   const pages: Pages = { entries: new Map(), ttlMs: undefined, via: [], problems: [] };
   const cursors = new Set<string>();
   const stop = (problem: string): Pages => ({ ...pages, problems: [...pages.problems, problem] });
-  for (let cursor: string | undefined, barren = 0, size = 0; ;) {
+  let cursor: string | undefined;
+  let barren = 0;
+  let size = 0;
+  while (true) {
     let page: JsonObject;
     try {
       page = await listing.request({ cursor });
@@ -42,7 +45,8 @@ export async function readPages(listing: Listing, limits: Limits): Promise<Pages
       if (error.code === Code.methodNotFound) return pages;
       throw error;
     }
-    if ((size += byteLength(encode(page))) > limits.catalogSize) {
+    size += byteLength(encode(page));
+    if (size > limits.catalogSize) {
       return stop(`the list exceeds ${limits.catalogSize} bytes, so it was ended there (limits.catalogSize)`);
     }
     const before = pages.entries.size;

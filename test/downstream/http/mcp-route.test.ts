@@ -7,9 +7,9 @@ import {
   MODERN_VERSION,
   modernHeaders,
   modernMeta,
-} from '../support/index.js';
-import { puppet, rawHttp, textResource, textResult, tool, type HttpProxy, type Puppet } from '../support/index.js';
-import { proxyFor } from './setup.js';
+} from '../../support/index.js';
+import { puppet, rawHttp, textResource, textResult, tool, type HttpProxy, type Puppet } from '../../support/index.js';
+import { proxyFor } from '../setup.js';
 
 const VERSION = 'io.modelcontextprotocol/protocolVersion';
 const mirrored = (type: string, name: string) => ({ type, 'x-mcp-header': name });

@@ -13,7 +13,7 @@ import {
   type TestClient,
   upstreamStatus,
 } from '../support/index.js';
-import { ADMIN, broken, clients, library, MARKUP, USER } from './library.js';
+import { ADMIN, broken, clients, library, MARKUP, USER } from '../admin/library.js';
 
 const executablePath = requireProgram('chromium');
 let browser: Browser;

@@ -1,0 +1,61 @@
+import type { Config } from '../config/types.js';
+import type { ClientSession, Handler } from '../protocol/call.js';
+import { requireString } from '../protocol/errors.js';
+import type { Era } from '../protocol/vocabulary.js';
+import type { Audience } from './audience.js';
+import { complete } from './completion.js';
+import { greet } from './greeting.js';
+import { listNamed, listResources } from './listing.js';
+import { keepingOwnership, type Ownership } from './ownership.js';
+import { getPrompt } from './prompts.js';
+import { builtInTools, callBuiltInOr } from './resource-tools/built-in.js';
+import { readResource } from './resources.js';
+import type { Roster } from './roster.js';
+import type { Tasks } from './tasks.js';
+import { callTool } from './tools.js';
+
+interface Parts {
+  roster: Roster;
+  tasks: Tasks;
+  audience: Audience;
+  /** Read on each request, since a reload replaces it. */
+  readonly config: Config;
+}
+
+/** Which handler serves which method, for the clients of each era. */
+export function methodTables(parts: Parts, ownership: Ownership): Record<Era, Map<string, Handler>> {
+  const { roster, tasks, audience } = parts;
+  const forwardTask: Handler = (call) => tasks.forward(call);
+  const greeting: Handler = ({ client }) => greet(roster, client);
+  const shared: Record<string, Handler> = {
+    'resources/read': (call) => readResource(roster, call),
+    'resources/list': (call) => listResources(roster, call, 'resources'),
+    'resources/templates/list': (call) => listResources(roster, call, 'resourceTemplates'),
+    'tools/list': (call) => listNamed(roster, call, 'tools', builtInTools(parts.config)),
+    'tools/call': (call) => callBuiltInOr(parts.config, roster, call, () => callTool(roster, tasks, call)),
+    'prompts/list': (call) => listNamed(roster, call, 'prompts'),
+    'prompts/get': (call) => getPrompt(roster, call),
+    'completion/complete': (call) => complete(roster, call),
+    'tasks/get': forwardTask,
+    'tasks/cancel': forwardTask,
+  };
+  const legacy: Record<string, Handler> = {
+    initialize: greeting,
+    'tasks/list': (call) => tasks.list(call),
+    'tasks/result': forwardTask,
+    'resources/subscribe': async ({ client, params }) => {
+      await audience.subscriptions.add(client.session as ClientSession, requireString(params, 'uri'));
+      return {};
+    },
+    'resources/unsubscribe': ({ client, params }) => {
+      audience.subscriptions.remove(client.session as ClientSession, requireString(params, 'uri'));
+      return {};
+    },
+  };
+  const modern = { 'server/discover': greeting, 'tasks/update': forwardTask };
+  const table = (own: Record<string, Handler>): Map<string, Handler> =>
+    new Map(
+      Object.entries({ ...shared, ...own }).map(([method, handler]) => [method, keepingOwnership(handler, ownership)]),
+    );
+  return { legacy: table(legacy), modern: table(modern) };
+}
