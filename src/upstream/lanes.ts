@@ -12,6 +12,12 @@ export function runsTool(method: string): boolean {
   return method === 'tools/call' || method === 'tasks/result';
 }
 
+/** A connection that must stay for as long as a request needs it. */
+interface Occupancy {
+  enter(): void;
+  leave(): void;
+}
+
 /**
  * Bounds the requests to one server. Tool calls, other client requests and the proxy's own (lists, subscriptions)
  * queue apart, so that none can starve another.
@@ -38,8 +44,13 @@ export class Lanes {
     return this.#tools.pendingCount + this.#reads.pendingCount;
   }
 
-  /** The timeout covers the wait in the queue too. */
-  run<T>(method: string, call: Call | undefined, task: (deadline: Deadline) => Promise<T>): Promise<T> {
+  /** The timeout covers the wait in the queue too, and so does the hold on `occupied`. */
+  run<T>(
+    method: string,
+    call: Call | undefined,
+    task: (deadline: Deadline) => Promise<T>,
+    occupied?: Occupancy,
+  ): Promise<T> {
     const { name, requestTimeout } = this.server;
     const lane = !call ? this.#upkeep : runsTool(method) ? this.#tools : this.#reads;
     if (call && lane.pendingCount >= this.limits.queue) {
@@ -53,7 +64,11 @@ export class Lanes {
     );
     return new Promise((resolve, reject) => {
       const cancel = (reason: Error): void => deadline.cancel(reason);
+      let finished = false;
       const finish = (): void => {
+        if (finished) return;
+        finished = true;
+        occupied?.leave();
         deadline.clear();
         call?.cancellation.off(cancel);
       };
@@ -61,6 +76,7 @@ export class Lanes {
         finish();
         reject(error);
       };
+      occupied?.enter();
       deadline.on(fail);
       call?.cancellation.on(cancel);
       // p-limit cannot withdraw a task, so one that was cancelled in the queue passes its turn.

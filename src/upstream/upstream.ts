@@ -51,7 +51,7 @@ export class Upstream {
   greeting: Connection | undefined;
   /** When a client's request last ended. */
   lastUsed = Date.now();
-  /** Client requests under way, and whatever else needs the connection to stay: subscriptions and tasks. */
+  /** Client requests queued or under way, and whatever else needs the connection to stay: subscriptions and tasks. */
   #users = 0;
   readonly #stderr: string[] = [];
   #announced: readonly Topic[] = [];
@@ -111,7 +111,8 @@ export class Upstream {
     const { server, log, lanes } = this.setting;
     return traceUpstream({ server, revision: this.greeting?.revision, method, params, call }, log, (traced) => {
       if (this.hung) return Promise.reject(this.#unavailable());
-      return lanes.run(method, call, (deadline) => this.#send(method, traced, { call, deadline, headers }));
+      const send = (deadline: Deadline): Promise<JsonObject> => this.#send(method, traced, { call, deadline, headers });
+      return lanes.run(method, call, send, call ? this : undefined);
     });
   }
 
@@ -148,7 +149,6 @@ export class Upstream {
   ): Promise<JsonObject> {
     const { call, deadline } = options;
     const connection = this.supervisor.connection ?? (await this.#connected(deadline));
-    if (call) this.enter();
     try {
       if (call?.logLevel) await this.wantLogs(call.logLevel);
       const result = await connection.request(method, params, options);
@@ -157,8 +157,6 @@ export class Upstream {
     } catch (error) {
       if (!mayRetry || !worthRetrying(method, error)) throw error;
       return this.#send(method, params, options, false);
-    } finally {
-      if (call) this.leave();
     }
   }
 

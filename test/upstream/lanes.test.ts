@@ -45,3 +45,20 @@ it('bounds reads too, and never sends one that was cancelled in the queue', asyn
   await client.request('resources/read', { uri: 'mcp://a/x:3' });
   expect(upstream.requests('resources/read').map(({ params }) => params.uri)).toEqual(['x:1', 'x:3']);
 });
+
+it('does not give away the connection of a client whose call is in the queue', async () => {
+  const release = gate();
+  const upstream = await puppet({ handlers: { 'tools/call': () => release.opened.then(() => textResult('done')) } });
+  const proxy = await startHttpProxy({
+    mcpServers: { a: { ...upstream.entry, concurrency: 1, isolation: 'connection' } },
+    limits: { connections: 2 },
+  });
+  const clients = [await connect(proxy), await connect(proxy)];
+  const calls = Promise.allSettled(clients.map((client) => client.call('a__slow')));
+  await expect.poll(() => upstreamStatus(proxy, 'a')).toMatchObject({ active: 1, queued: 1 });
+
+  const third = await connect(proxy);
+  release.open();
+  expect(await calls).toMatchObject(Array(2).fill({ value: textResult('done') }));
+  expect(await third.call('a__slow')).toEqual(textResult('done'));
+});
