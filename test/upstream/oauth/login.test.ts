@@ -68,7 +68,7 @@ it.each(ERAS)('follows login, another login and logout while it serves a %s upst
   await login('ada');
   await expect.poll(who).toBe('ada');
   await expect.poll(async () => cacheStatus(await client.read('mcp://wiki/me://'))).toBe('hit');
-  expect(client.notified('notifications/tools/list_changed')).not.toEqual([]);
+  await expect.poll(() => client.notified('notifications/tools/list_changed')).not.toEqual([]);
   await login('bob');
   await expect.poll(who).toBe('bob');
   const sessionsOf = (user: string) =>
