@@ -4,7 +4,7 @@ import { Code, RpcError } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import type { Notification, Request } from '../protocol/messages.js';
 import { reaches } from '../protocol/vocabulary.js';
-import { Attribution } from './attribution.js';
+import { Attribution, type Suspect } from './attribution.js';
 import type { Peer, Pending } from './peer.js';
 
 /** Where an upstream's messages go when no single call is behind them. */
@@ -49,8 +49,8 @@ export class Inbound {
     if (!certain && !this.exclusive) {
       throw new RpcError(
         Code.internalError,
-        `mcp-federate cannot tell which client's call caused this ${method}: several clients are using this server. ` +
-          'Try again, or set "isolation": "connection" for it',
+        `mcp-federate cannot tell which client's call caused this ${method}: calls that may be different clients' overlap. ` +
+          remedyForOverlap(calls),
       );
     }
     const asker = calls.findLast((suspect) => suspect.method === 'tools/call') ?? calls.at(-1);
@@ -58,4 +58,11 @@ export class Inbound {
     const answer = asker.call.ask(method, params, ended);
     return asker.deadline ? asker.deadline.pauseFor(answer) : answer;
   }
+}
+
+/** Only a client with a session can be given a connection of its own: the others would still share one. */
+function remedyForOverlap(calls: Suspect[]): string {
+  return calls.filter(({ call }) => !call.client.session).length < 2
+    ? 'Try again, or set "isolation": "connection" for this server'
+    : 'Make such calls one at a time, or reach this server over Streamable HTTP';
 }

@@ -73,6 +73,15 @@ describe("a legacy upstream's question", () => {
     await expect(calls[0].ask('elicitation/create', FORM)).rejects.toMatchObject(refusal);
   });
 
+  it('is refused with a remedy that works for modern clients', async () => {
+    const { upstream, held } = await holdingPuppet({ transport: 'stdio' });
+    const client = await connect(await proxyFor(upstream), { ...answering('Ada'), era: 'modern' });
+    for (const n of [1, 2]) client.call('a__t', { n }).catch(() => {});
+    const [first] = await Promise.all([held(1), held(2)]);
+    const refusal = { message: expect.stringMatching(/cannot tell which client.*one at a time/) };
+    await expect(first.ask('elicitation/create', FORM)).rejects.toMatchObject(refusal);
+  });
+
   it("is not pinned on a client when the proxy's own request caused it", async () => {
     const { upstream, held } = await holdingPuppet({ transport: 'http' });
     const client = await connect(await proxyFor(upstream), answering('Ada'));
