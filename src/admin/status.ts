@@ -76,7 +76,7 @@ function upstreamStatus(member: Member): UpstreamStatus {
     protocol: upstream.greeting?.revision,
     startupMs: startupMs && Math.round(startupMs),
     restarts,
-    lastError: failure?.detail,
+    lastError: (upstream.refusal ?? failure)?.detail,
     stderr: upstream.stderr,
     problems: lists.flatMap(({ kind, problems }) => problems.map((text) => commons.log.redact(`${kind}: ${text}`))),
     counts: Object.fromEntries(lists.map(({ kind, items }) => [kind, items.length])) as Record<Kind, number>,
@@ -89,8 +89,8 @@ function upstreamStatus(member: Member): UpstreamStatus {
   };
 }
 
-function stateOf({ hung, supervisor: { state, failure } }: Upstream): UpstreamState {
+function stateOf({ hung, refusal, supervisor: { state, failure } }: Upstream): UpstreamState {
   if (hung) return 'hung';
-  if (state === 'down' && failure?.kind === 'unauthorized') return 'needs-login';
+  if (refusal || (state === 'down' && failure?.kind === 'unauthorized')) return 'needs-login';
   return state === 'closed' ? 'down' : state;
 }

@@ -65,11 +65,11 @@ export class Supervisor {
     if (peer !== this.connection?.peer) return;
     this.connection = undefined;
     this.failure = failure;
-    this.restarts++;
     if (Date.now() - this.#since > STEADY_MS) this.#failures = 0;
     const failures = this.#failures++;
-    if (failures < PATIENT_RESTARTS) this.#start(failures === 0 ? 0 : backoff(failures - 1));
-    else this.#down(failure, true);
+    if (failures >= PATIENT_RESTARTS) return this.#down(failure, true);
+    this.restarts++;
+    this.#start(failures === 0 ? 0 : backoff(failures - 1));
   }
 
   /** `down` lasts until `revive`: the failure is one that trying again cannot mend. */
@@ -90,6 +90,7 @@ export class Supervisor {
   #retryNow(): void {
     clearTimeout(this.#retry);
     this.#retry = undefined;
+    this.restarts++;
     void this.#connect(0);
   }
 

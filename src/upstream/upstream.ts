@@ -53,6 +53,8 @@ export class Upstream {
   lastUsed = Date.now();
   /** Client requests queued or under way, and whatever else needs the connection to stay: subscriptions and tasks. */
   #users = 0;
+  /** Set from when the running server turns our credentials away until it serves a request again. */
+  refusal: UpstreamFailure | undefined;
   readonly #stderr: string[] = [];
   #announced: readonly Topic[] = [];
   #watchdog: Watchdog | undefined;
@@ -152,9 +154,11 @@ export class Upstream {
     try {
       if (call?.logLevel) await this.wantLogs(call.logLevel);
       const result = await connection.request(method, params, options);
+      this.refusal = undefined;
       if (call) this.supervisor.served();
       return result;
     } catch (error) {
+      if (refusesCredentials(error)) this.refusal = error;
       if (!mayRetry || !worthRetrying(method, error)) throw error;
       return this.#send(method, params, options, false);
     }
@@ -204,6 +208,7 @@ export class Upstream {
     const { server, log, events } = this.setting;
     const { connection, failure, startupMs = 0 } = this.supervisor;
     const wasUp = this.#watchdog !== undefined;
+    this.refusal = undefined;
     this.#watchdog?.stop();
     this.#watchdog = connection && new Watchdog(connection, server.pingInterval);
     if (connection) {
@@ -226,6 +231,11 @@ export class Upstream {
     if (this.#stderr.push(text) > STDERR_LINES) this.#stderr.shift();
     log.debug(text, { upstream: server.name });
   }
+}
+
+/** A 403 is about one request, and says nothing of the others. */
+function refusesCredentials(error: unknown): error is UpstreamFailure {
+  return error instanceof UpstreamFailure && error.kind === 'unauthorized' && error.status !== 403;
 }
 
 /** What never arrived can always be sent again. What may have arrived, only if running it twice does no harm. */

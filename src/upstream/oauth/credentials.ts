@@ -55,7 +55,11 @@ export class OAuthCredentials implements Credentials {
     if (!challenge.includes('insufficient_scope')) return undefined;
     const scope = excerpt(/\bscope="([^"]*)"/.exec(challenge)?.[1] ?? 'that it needs');
     const then = this.#ownGrant ? '' : `, then run: ${this.#command}`;
-    return this.#failure('unauthorized', `its token lacks a scope. Add the scope ${scope} to "oauth.scopes"${then}`);
+    return this.#failure(
+      'unauthorized',
+      `its token lacks a scope. Add the scope ${scope} to "oauth.scopes"${then}`,
+      status,
+    );
   }
 
   get #ownGrant(): boolean {
@@ -118,8 +122,8 @@ export class OAuthCredentials implements Credentials {
     return this.#failure('unauthorized', `it refuses even a new token. ${remedy}`);
   }
 
-  #failure(kind: FailureKind, detail: string): UpstreamFailure {
-    return new UpstreamFailure(kind, this.setting.name, this.setting.log.redact(detail));
+  #failure(kind: FailureKind, detail: string, status?: number): UpstreamFailure {
+    return new UpstreamFailure(kind, this.setting.name, this.setting.log.redact(detail), status);
   }
 }
 
