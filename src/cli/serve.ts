@@ -60,4 +60,6 @@ export async function serve(options: ServeOptions): Promise<void> {
   });
   log.info(`Serving MCP at ${url} and the dashboard at ${url.slice(0, -'mcp'.length)}`);
   log.info(`To connect a client, give it that URL, for example: claude mcp add --transport http federate ${url}`);
+  // Off a terminal the log is JSON, and a person may still be reading: in an editor's pane, or through `tee`.
+  if (!process.stderr.isTTY && options.logLevel !== 'silent') console.log(`Serving MCP at ${url}`);
 }
