@@ -68,13 +68,13 @@ function asCommand(line: string): Command & { cwd: string } {
 const using = (words: RegExp) => lines.filter(({ line }) => words.test(line));
 
 it.each(using(/ serve (?!.*--port)/))('$page: $line', async ({ line }) => {
-  const client = await connect({ ...startProcess(asCommand(line)), configPath: '' });
+  const client = await connect(startProcess(asCommand(line)));
   expect(await client.readText(PROFILE)).toContain('User 42');
 });
 
 it.each(using(/ serve .*--port/))('$page: $line', async ({ line }) => {
   const served = await startHttpServer(asCommand(line));
-  expect(await (await connect({ ...served, configPath: '' })).readText(PROFILE)).toContain('User 42');
+  expect(await (await connect(served)).readText(PROFILE)).toContain('User 42');
   await expect.poll(() => served.stdout()).toBe(`Serving MCP at ${served.url}\n`);
 });
 
