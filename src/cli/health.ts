@@ -36,7 +36,10 @@ export function remedy(upstream: UpstreamStatus): string | undefined {
   const { name, state, transport, lastError = '' } = upstream;
   if (isServing(upstream) || state === 'starting' || /\. [A-Z]/.test(lastError)) return undefined;
   if (state === 'needs-login') return `Run "mcp-federate login ${name}", or give it a token in "headers"`;
-  if (lastError.includes('startupTimeout')) return 'If it is only slow to start, raise its "startupTimeout"';
+  if (lastError.includes('startupTimeout')) {
+    // A server that the era probe has silenced looks just like a slow one.
+    return 'If it is only slow to start, raise its "startupTimeout". If other clients reach it at once, set "protocol": "legacy"';
+  }
   if (transport === 'stdio') return 'Run its command by hand. Variables that it needs must be in its "env"';
   return transport === 'unusable' ? undefined : 'Check its "url", and that the server is running';
 }
