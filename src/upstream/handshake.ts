@@ -11,6 +11,7 @@ import type { Peer } from './peer.js';
 
 // After this, a server is either slow to start or one that ignores what it does not know.
 const PROBE_PATIENCE_MS = 3000;
+const CHOKE_PATIENCE_MS = 1000;
 
 export interface Handshake {
   /** Opens a new transport, closing the one before. */
@@ -26,6 +27,7 @@ export async function shakeHands(handshake: Handshake, era: Era | 'auto'): Promi
   if (era === 'legacy') return legacyOrSse(handshake, peer);
   const probe = discover(handshake, peer);
   if (era === 'modern') return probe;
+  const choked = chokesOnProbe(peer);
   if (await within(PROBE_PATIENCE_MS, probe)) {
     try {
       return await probe;
@@ -34,11 +36,21 @@ export async function shakeHands(handshake: Handshake, era: Era | 'auto'): Promi
     }
   }
   // A slow starter still answers the probe first.
-  const first = await Promise.any([probe, initialize(handshake, peer)]).catch(ignore);
+  const answered = Promise.any([probe, initialize(handshake, peer)]).catch(ignore);
+  const first = await Promise.race([answered, choked.then(() => within(CHOKE_PATIENCE_MS, answered)).then(ignore)]);
   if (first?.era === 'legacy') return first;
   // Either way it needs a clean start: a server of both eras takes the `initialize` as our choice,
   // and some legacy servers do not survive a method that they do not know.
   return shakeHands(handshake, first ? 'modern' : 'legacy');
+}
+
+/** Resolves if the server prints an error about the probe. One that then stays silent is stuck, not slow to start. */
+function chokesOnProbe(peer: Peer): Promise<void> {
+  return new Promise((resolve) => {
+    peer.onStderr = (line) => {
+      if (line.includes('server/discover') && /error|exception/i.test(line)) resolve();
+    };
+  });
 }
 
 async function legacyOrSse(handshake: Handshake, peer: Peer): Promise<Connection> {

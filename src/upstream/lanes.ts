@@ -19,13 +19,14 @@ interface Occupancy {
 }
 
 /**
- * Bounds the requests to one server. Tool calls, other client requests and the proxy's own (lists, subscriptions)
+ * Bounds the requests to one server. Tool calls, other client requests, subscriptions and the proxy's lists
  * queue apart, so that none can starve another.
  */
 export class Lanes {
   readonly #tools: LimitFunction;
   readonly #reads: LimitFunction;
-  readonly #upkeep: LimitFunction;
+  readonly #lists: LimitFunction;
+  readonly #subscriptions: LimitFunction;
 
   constructor(
     private readonly server: ServerConfig,
@@ -33,7 +34,8 @@ export class Lanes {
   ) {
     this.#tools = pLimit(server.concurrency);
     this.#reads = pLimit(server.concurrency);
-    this.#upkeep = pLimit(Math.min(server.concurrency, UPKEEP_CONCURRENCY));
+    this.#lists = pLimit(Math.min(server.concurrency, UPKEEP_CONCURRENCY));
+    this.#subscriptions = pLimit(Math.min(server.concurrency, UPKEEP_CONCURRENCY));
   }
 
   get active(): number {
@@ -52,7 +54,7 @@ export class Lanes {
     occupied?: Occupancy,
   ): Promise<T> {
     const { name, requestTimeout } = this.server;
-    const lane = !call ? this.#upkeep : runsTool(method) ? this.#tools : this.#reads;
+    const lane = this.#laneFor(method, call);
     if (call && lane.pendingCount >= this.limits.queue) {
       const detail = `${lane.pendingCount} requests are already waiting (limits.queue). Try again later`;
       return Promise.reject(new UpstreamFailure('overloaded', name, detail));
@@ -85,5 +87,10 @@ export class Lanes {
         resolve(value);
       }, fail);
     });
+  }
+
+  #laneFor(method: string, call: Call | undefined): LimitFunction {
+    if (call) return runsTool(method) ? this.#tools : this.#reads;
+    return method.endsWith('subscribe') ? this.#subscriptions : this.#lists;
   }
 }

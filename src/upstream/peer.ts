@@ -58,6 +58,7 @@ export class Peer implements TransportHost {
   /** Counts messages, as a sign of life. */
   heard = 0;
   endedBy: UpstreamFailure | undefined;
+  onStderr: ((line: string) => void) | undefined;
   readonly #asked = new Map<string, Cancellation>();
   /** Requests that became legacy tasks, whose progress goes on after their answer. */
   #tasks: LRUCache<number, Pending> | undefined;
@@ -144,6 +145,7 @@ export class Peer implements TransportHost {
   }
 
   stderr(line: string): void {
+    this.onStderr?.(line);
     this.setting.events.stderr(line);
   }
 

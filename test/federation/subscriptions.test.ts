@@ -104,6 +104,16 @@ describe('subscriptions', () => {
     expect(plain.upstream.requests('resources/subscribe')).toEqual([]);
   });
 
+  it('that hang do not hold up the lists', async () => {
+    const handlers = { 'resources/subscribe': () => new Promise(() => {}) };
+    const { client, upstream } = await counting({ server: { concurrency: 1 }, handlers });
+    client.subscribe('mcp://s/a://x').catch(() => {});
+    await expect.poll(() => upstream.requests('resources/subscribe')).toHaveLength(1);
+    upstream.handlers['prompts/list'] = () => ({ prompts: [{ name: 'new' }] });
+    upstream.listChanged('prompts');
+    await expect.poll(async () => (await client.request('prompts/list')).prompts).toEqual([{ name: 's__new' }]);
+  });
+
   it('follow a server through a reload', async () => {
     const { client, upstream, proxy } = await counting();
     await client.subscribe('mcp://s/a://x');

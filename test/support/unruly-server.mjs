@@ -57,10 +57,11 @@ function answer({ id, method, params }) {
       if (eras.includes('modern')) return { id, result: { supportedVersions: ['2026-07-28'], capabilities } };
       probed = true;
       if (probe === 'exit') process.exit(1);
-      return probe === 'ignore' || probe === 'wedge' ? undefined : unknown;
+      if (probe === 'choke') console.error(`ValidationError: input_value='${method}'`);
+      return ['ignore', 'wedge', 'choke'].includes(probe) ? undefined : unknown;
     case 'initialize':
       if (probed && probe === 'exit-later') process.exit(1);
-      if (probed && probe === 'wedge') return undefined;
+      if (probed && (probe === 'wedge' || probe === 'choke')) return undefined;
       if (!eras.includes('legacy') || (probed && probe === 'sulk')) return unknown;
       return {
         id,

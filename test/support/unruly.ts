@@ -10,7 +10,7 @@ import { textResource, upstreamStatus } from './puppet.js';
 export interface Faults {
   eras?: Era[];
   /** How a legacy server takes `server/discover`. Unset, it answers with an error. */
-  probe?: 'exit' | 'exit-later' | 'ignore' | 'sulk' | 'wedge';
+  probe?: 'exit' | 'exit-later' | 'ignore' | 'sulk' | 'wedge' | 'choke';
   /** Milliseconds before it reads anything. */
   delay?: number;
   /** It and two children, one outside its group, ignore SIGTERM and the end of stdin. */

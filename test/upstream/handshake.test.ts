@@ -21,6 +21,7 @@ describe('era detection', () => {
     ['exits-on-probe', { probe: 'exit' }, 'legacy', 2],
     ['exits-after-probe', { probe: 'exit-later' }, 'legacy', 2],
     ['refuses-all-after-probe', { probe: 'sulk' }, 'legacy', 2],
+    ['choked-on-probe', { probe: 'choke' }, 'legacy'],
     ['wedged-by-probe', { probe: 'wedge' }, 'legacy'],
     ['slow-legacy', { delay: SLOW }, 'legacy', 1],
     ['slow-exits-on-probe', { delay: SLOW, probe: 'exit' }, 'legacy', 2],
