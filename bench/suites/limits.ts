@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { elapsedMs, inLanes, latencies, times } from '../client/load.js';
 import { read, upstreamStats } from '../client/work.js';
 import type { Setup } from '../contenders/contender.js';
@@ -8,6 +9,7 @@ import type { Scenario, Suite } from '../suite.js';
 import { FEW_CONNECTIONS } from './rows.js';
 
 const SESSIONS = 10_000;
+const REST_MS = 40_000;
 
 // Under any load V8 first grows its young generation, which a warmed-up proxy has behind it.
 const abandonedSessions = (warm: boolean): Scenario => ({
@@ -21,7 +23,12 @@ const abandonedSessions = (warm: boolean): Scenario => ({
     const before = await residentMiB(proxy.program.pid);
     await inLanes(FEW_CONNECTIONS, times(SESSIONS), async () => (await proxy.connect()).close());
     const after = await residentMiB(proxy.program.pid);
-    return [{ name: 'Resident memory added', value: after - before, unit: 'MiB', atMost: 30 }];
+    await sleep(REST_MS);
+    const rested = await residentMiB(proxy.program.pid);
+    return [
+      { name: 'Resident memory added', value: after - before, unit: 'MiB', atMost: 30 },
+      { name: 'The same after 40 s of rest, the sessions still open', value: rested - before, unit: 'MiB', atMost: 30 },
+    ];
   },
 });
 
