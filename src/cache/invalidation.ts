@@ -1,6 +1,5 @@
-import { unescape } from 'node:querystring';
 import { glob } from '../protocol/glob.js';
-import { related, type UriPath, uriPath } from '../protocol/uri-tree.js';
+import { percentDecoded, related, type UriPath, uriPath } from '../protocol/uri-tree.js';
 
 /** Something that ends entries before their time. */
 export type Invalidation =
@@ -18,7 +17,7 @@ export interface Subject {
 
 /** Upstreams may spell an updated URI otherwise than it was read. Ending too much is harmless, so spelling is ignored. */
 export function loosePath(uri: string): UriPath {
-  return uriPath((uri.includes('%') ? unescape(uri) : uri).toLowerCase());
+  return uriPath(percentDecoded(uri).toLowerCase());
 }
 
 /** A purge names resources as clients see them or as the upstream does. */

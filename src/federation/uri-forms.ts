@@ -1,19 +1,18 @@
-import { unescape } from 'node:querystring';
 import { excerpt, invalidParams } from '../protocol/errors.js';
+import { percentDecoded } from '../protocol/uri-tree.js';
 
 const CONTROL = /\p{Cc}/u;
 const FILE_SCHEME = /^ *file:/i;
 const DOT_SEGMENT = /[/\\:]\.\.(?:[/\\?#]| *$)/;
 
 const normalised = (uri: string): string => URL.parse(uri)?.href ?? uri;
-const decoded = (uri: string): string => (uri.includes('%') ? unescape(uri) : uri);
 
 /** The ways in which an upstream may understand a URI: raw, as WHATWG normalises it, and percent-decoded. */
 export function spellings(uri: string): string[] {
   const normal = normalised(uri);
-  const plain = decoded(uri);
+  const plain = percentDecoded(uri);
   if (normal === uri && plain === uri) return [uri];
-  return [...new Set([uri, normal, plain, decoded(normal), normalised(plain)])];
+  return [...new Set([uri, normal, plain, percentDecoded(normal), normalised(plain)])];
 }
 
 /** As it is, without its fragment, and without its query too. */
@@ -35,7 +34,7 @@ export function checkUri(uri: string, maxLength: number): void {
 
 /** Servers with a path template often fail to check for this. */
 export function checkDotSegments(uri: string, server: string): void {
-  if (!FILE_SCHEME.test(uri) || !DOT_SEGMENT.test(decoded(decoded(uri)))) return;
+  if (!FILE_SCHEME.test(uri) || !DOT_SEGMENT.test(percentDecoded(percentDecoded(uri)))) return;
   throw invalidParams(
     `${server}: ${excerpt(uri)} has a ".." segment, which is refused unless "allowDotSegments" is set`,
   );

@@ -1,8 +1,15 @@
+import { unescape } from 'node:querystring';
+
 /** A URI's place in the hierarchy. `a://x` is the parent of `a://x/y` and `a://x?y`, and the same as `a://x/`. */
 export type UriPath = readonly string[];
 
 // URIs that differ only deeper than this count as one, so that a URI made of slashes costs no more than any other.
 const MAX_DEPTH = 32;
+
+/** A malformed escape is kept as it is, where `decodeURIComponent` would throw. */
+export function percentDecoded(uri: string): string {
+  return uri.includes('%') ? unescape(uri) : uri;
+}
 
 export function uriPath(uri: string): UriPath {
   const parts = uri.split(/[/?#]+/, MAX_DEPTH);
