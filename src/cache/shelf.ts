@@ -74,7 +74,7 @@ export class Shelf {
 
   add(entry: Entry): void {
     for (const uri of entry.uris) this.#byUri.add(loosePath(uri), entry);
-    (entry.keepOnWrite ? this.#keptOnWrite : this.#endedByWrites).add(entry);
+    this.#setOf(entry).add(entry);
     const { origin, watch } = entry.provenance;
     if (watch) {
       origin.watches.hold(watch.uri);
@@ -93,7 +93,7 @@ export class Shelf {
   }
 
   holds(entry: Entry): boolean {
-    return this.#endedByWrites.has(entry) || this.#keptOnWrite.has(entry);
+    return this.#setOf(entry).has(entry);
   }
 
   remove(entry: Entry): void {
@@ -102,7 +102,7 @@ export class Shelf {
 
   forget(entry: Entry, evicted: boolean): void {
     for (const uri of entry.uris) this.#byUri.delete(loosePath(uri), entry);
-    (entry.keepOnWrite ? this.#keptOnWrite : this.#endedByWrites).delete(entry);
+    this.#setOf(entry).delete(entry);
     this.#watched.delete(entry);
     const { origin, watch } = entry.provenance;
     if (watch) origin.watches.releaseSoon(watch);
@@ -110,10 +110,6 @@ export class Shelf {
     this.counters.entries--;
     this.counters.bytes -= entry.size;
     if (evicted) this.#evicted(entry);
-  }
-
-  entries(): Entry[] {
-    return [...this.#endedByWrites, ...this.#keptOnWrite];
   }
 
   /** Ends the entries that it concerns, less those that `spare` accepts, and the reads in flight. Returns how many. */
@@ -130,6 +126,10 @@ export class Shelf {
     return ended;
   }
 
+  #setOf({ keepOnWrite }: Entry): Set<Entry> {
+    return keepOnWrite ? this.#keptOnWrite : this.#endedByWrites;
+  }
+
   #evicted(entry: Entry): void {
     this.counters.evictions++;
     entry.provenance.evicted?.();
@@ -137,6 +137,6 @@ export class Shelf {
 
   #candidates(invalidation: Invalidation): Iterable<Entry> {
     if (invalidation.cause === 'update') return this.#byUri.relatedTo(loosePath(invalidation.uri));
-    return invalidation.cause === 'write' ? this.#endedByWrites : this.entries();
+    return invalidation.cause === 'write' ? this.#endedByWrites : [...this.#endedByWrites, ...this.#keptOnWrite];
   }
 }
