@@ -43,11 +43,13 @@ export class Flight {
   #riders = 0;
 
   constructor(
-    private readonly leader: Call,
+    /** The first reader's. */
+    readonly read: Read,
     /** The invalidation log's position when it left. */
     readonly departure: number,
     fly: (flight: Flight) => Promise<Landing>,
   ) {
+    const leader = read.call;
     let release: (landing?: Landing) => void;
     this.verdict = new Promise((resolve) => (release = resolve));
     this.call = {
@@ -75,7 +77,7 @@ export class Flight {
     try {
       return await rider.cancellation.race(until);
     } finally {
-      const left = this.leader.cancellation.reason;
+      const left = this.read.call.cancellation.reason;
       if (--this.#riders === 0 && left) this.call.cancellation.cancel(left);
     }
   }

@@ -13,6 +13,8 @@ export interface Subject {
   /** The URI that was read, then those of its contents. */
   uris: readonly string[];
   keepOnWrite: boolean;
+  /** The connection that it was read on. What came from another replica has none. */
+  origin?: object;
 }
 
 /** Upstreams may spell an updated URI otherwise than it was read. Ending too much is harmless, so spelling is ignored. */
@@ -36,6 +38,12 @@ export function ends(invalidation: Invalidation, qualify: (uri: string) => strin
     default:
       return () => true;
   }
+}
+
+/** Concerns what was read on one connection. The log outlives connections, so it must not keep them in memory. */
+export function readOn(origin: object): (subject: Subject) => boolean {
+  const connection = new WeakRef(origin);
+  return (subject) => subject.origin === connection.deref();
 }
 
 export const REMEMBERED = 1024;

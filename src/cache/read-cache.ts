@@ -42,7 +42,10 @@ export class ReadCache {
   constructor({ server, login, store, redis, qualify, maxWatched }: ReadCacheSetting, now: () => number = Date.now) {
     const shelf = (this.shelf = new Shelf(store, qualify, maxWatched));
     const apply = (invalidation: Invalidation): number =>
-      invalidation.cause === 'gap' ? this.#endUnheard(() => true, true) : shelf.invalidate(invalidation);
+      shelf.invalidate(
+        invalidation,
+        invalidation.cause === 'gap' ? (entry) => this.#outlivesGap(entry, true) : undefined,
+      );
     const replication =
       redis && new Replication(redis, server, login, { qualify, apply, lease: () => this.writes.lease });
     const forecast = (this.#forecast = new Forecast(now));
@@ -74,7 +77,7 @@ export class ReadCache {
    * With `doubtOthers` the rest are no longer fresh either, though `staleIfError` may still serve them.
    */
   gap(origin: Origin, doubtOthers: boolean): void {
-    const ended = this.#endUnheard((entry) => entry.provenance.origin === origin, doubtOthers);
+    const ended = this.shelf.invalidateOrigin(origin, (entry) => this.#outlivesGap(entry, doubtOthers));
     const replication = this.#replication;
     if ((ended > 0 || doubtOthers) && replication?.entriesOf(origin)) {
       void replication.journal.publish({ cause: 'gap' });
@@ -83,20 +86,16 @@ export class ReadCache {
 
   /** Ends all that `origin` supplied: it is gone for good, and its state with it. */
   retire(origin: Origin): void {
-    this.shelf.invalidate({ cause: 'gap' }, (entry) => entry.provenance.origin !== origin);
+    this.shelf.invalidateOrigin(origin);
   }
 
   close(): void {
     this.#replication?.journal.close();
   }
 
-  #endUnheard(concerns: (entry: Entry) => boolean, doubtOthers: boolean): number {
-    const spare = (entry: Entry): boolean => {
-      if (!concerns(entry)) return true;
-      if (doubtOthers) entry.lifetime = cutShort(entry.lifetime, this.#now());
-      return !entry.provenance.watch;
-    };
-    return this.shelf.invalidate({ cause: 'gap' }, spare);
+  #outlivesGap(entry: Entry, doubted: boolean): boolean {
+    if (doubted) entry.lifetime = cutShort(entry.lifetime, this.#now());
+    return !entry.provenance.watch;
   }
 
   #read(origin: Origin, partition: string, uri: string, call: Call): ReadOutcome | Promise<ReadOutcome> {
@@ -130,13 +129,14 @@ export class ReadCache {
     const { log, counters } = this.shelf;
     const sharing = this.#forecast.worthWaiting(read) && !this.loader.obstacle(read);
     const ahead = sharing ? this.#flights.get(privateKey) : undefined;
-    if (!ahead?.joinable || log.ended(read, ahead.departure)) return this.#lead(read, sharing);
+    if (!ahead?.joinable || log.ended(ahead.read, ahead.departure)) return this.#lead(read, sharing);
 
     const boarding = log.position;
     const landing = await ahead.ride(call, ahead.verdict);
     // Only now are its contents known, and one of them may have been updated before this read began.
     const usable =
-      landing?.kind === 'shareable' && !log.ended({ ...read, uris: landing.answer.uris }, ahead.departure, boarding);
+      landing?.kind === 'shareable' &&
+      !log.ended({ ...ahead.read, uris: landing.answer.uris }, ahead.departure, boarding);
     if (!usable) return this.#lead(read, false);
     counters.shared++;
     counters.savedMs += landing.answer.upstreamMs;
@@ -145,7 +145,7 @@ export class ReadCache {
 
   async #lead(read: Read, sharing: boolean): Promise<ReadOutcome> {
     const { call, privateKey } = read;
-    const flight = new Flight(call, this.shelf.log.position, (self) => this.loader.load(read, self));
+    const flight = new Flight(read, this.shelf.log.position, (self) => this.loader.load(read, self));
     if (sharing) {
       this.#flights.set(privateKey, flight);
       void flight.verdict.then(() => {

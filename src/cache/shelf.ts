@@ -3,7 +3,7 @@ import { UriTree } from '../protocol/uri-tree.js';
 import type { Watch, Watches } from '../upstream/watches.js';
 import type { Answer } from './answer.js';
 import { newCounters } from './counters.js';
-import { ends, type Invalidation, InvalidationLog, loosePath, type Subject } from './invalidation.js';
+import { ends, type Invalidation, InvalidationLog, loosePath, readOn, type Subject } from './invalidation.js';
 import type { MemoryStore, Stored } from './memory-store.js';
 import type { Lifetime } from './policy.js';
 
@@ -38,6 +38,10 @@ export class Entry implements Stored, Subject {
     this.size = index.reduce((sum, bytes) => sum + bytes, own);
   }
 
+  get origin(): object {
+    return this.provenance.origin;
+  }
+
   get discardAt(): number {
     return Math.max(this.lifetime.revalidateUntil, this.lifetime.onErrorUntil);
   }
@@ -55,6 +59,7 @@ export class Shelf {
   readonly log = new InvalidationLog();
   readonly #id = `${shelves++} `;
   readonly #byUri = new UriTree<Entry>();
+  readonly #byOrigin = new WeakMap<object, Set<Entry>>();
   readonly #endedByWrites = new Set<Entry>();
   readonly #keptOnWrite = new Set<Entry>();
   readonly #watched = new Set<Entry>();
@@ -76,6 +81,7 @@ export class Shelf {
     for (const uri of entry.uris) this.#byUri.add(loosePath(uri), entry);
     this.#setOf(entry).add(entry);
     const { origin, watch } = entry.provenance;
+    this.#byOrigin.set(origin, (this.#byOrigin.get(origin) ?? new Set<Entry>()).add(entry));
     if (watch) {
       origin.watches.hold(watch.uri);
       this.#watched.add(entry);
@@ -105,6 +111,7 @@ export class Shelf {
     this.#setOf(entry).delete(entry);
     this.#watched.delete(entry);
     const { origin, watch } = entry.provenance;
+    this.#byOrigin.get(origin)?.delete(entry);
     if (watch) origin.watches.releaseSoon(watch);
     if (entry.answer.isPublic) this.#publicEntries--;
     this.counters.entries--;
@@ -114,10 +121,18 @@ export class Shelf {
 
   /** Ends the entries that it concerns, less those that `spare` accepts, and the reads in flight. Returns how many. */
   invalidate(invalidation: Invalidation, spare?: (entry: Entry) => boolean): number {
-    const test = ends(invalidation, this.qualify);
+    return this.#end(this.#candidates(invalidation), ends(invalidation, this.qualify), spare);
+  }
+
+  /** Likewise for all that was read on one connection. The server's other connections are not concerned. */
+  invalidateOrigin(origin: object, spare?: (entry: Entry) => boolean): number {
+    return this.#end(this.#byOrigin.get(origin) ?? [], readOn(origin), spare);
+  }
+
+  #end(candidates: Iterable<Entry>, test: (subject: Subject) => boolean, spare?: (entry: Entry) => boolean): number {
     this.log.append(test);
     let ended = 0;
-    for (const entry of this.#candidates(invalidation)) {
+    for (const entry of candidates) {
       if (!test(entry) || spare?.(entry)) continue;
       this.remove(entry);
       ended++;

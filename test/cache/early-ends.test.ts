@@ -1,5 +1,14 @@
 import { describe, expect, it } from 'vitest';
-import { ERAS, gate, rawHttp, textResult, UPSTREAM_TRANSPORTS, writeConfig } from '../support/index.js';
+import {
+  cacheStatus,
+  connect,
+  ERAS,
+  gate,
+  rawHttp,
+  textResult,
+  UPSTREAM_TRANSPORTS,
+  writeConfig,
+} from '../support/index.js';
 import { counting, HOUR } from './setup.js';
 
 const UPSTREAMS = ERAS.flatMap((era) => UPSTREAM_TRANSPORTS.map((transport) => ({ era, transport })));
@@ -35,6 +44,27 @@ describe.each(UPSTREAMS)('an entry of a $era upstream over $transport', (kind) =
     upstream.updated('a://dir/file2');
     await expect.poll(counters).toMatchObject({ invalidations: 1 });
     expect(await read('a://dir/file')).toBe('1 hit');
+  });
+});
+
+describe('a read in flight on one connection', () => {
+  it('is stored though another connection to its server opens and closes meanwhile', async () => {
+    const { read, upstream, proxy, answer, counters } = await counting({
+      server: { ...HOUR, isolation: 'connection' },
+    });
+    const { open, opened } = gate();
+    upstream.handlers['resources/read'] = async (params, exchange) => {
+      if (params.uri === 'a://slow') await opened;
+      return answer(params, exchange);
+    };
+    const slow = read('a://slow');
+    await expect.poll(() => upstream.requests('resources/read')).toHaveLength(1);
+    const other = await connect(proxy);
+    expect(cacheStatus(await other.read('mcp://s/a://quick'))).toBe('miss');
+    await other.close();
+    await expect.poll(counters).toMatchObject({ entries: 0 });
+    open();
+    expect([await slow, await read('a://slow')]).toEqual(['2 miss', '2 hit']);
   });
 });
 
