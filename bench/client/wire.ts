@@ -10,6 +10,7 @@ export interface Message {
 export interface Result {
   contents?: { text?: string; blob?: string }[];
   content?: { text?: string }[];
+  structuredContent?: object;
   messages?: { content: { text?: string } }[];
   completion?: { values: string[] };
   resources?: { uri: string }[];

@@ -1,4 +1,5 @@
-import { contentsOf, TEMPLATE } from '../servers/content.js';
+import { isDeepStrictEqual } from 'node:util';
+import { contentsOf, recordsOf, TABLES, TEMPLATE } from '../servers/content.js';
 import { until } from '../waiting.js';
 import { WrongAnswer, type Session, type Work } from './session.js';
 import type { Result } from './wire.js';
@@ -53,6 +54,17 @@ export const call = (names: Names, tool = 'echo', text = 'hello', uri?: string):
   params: { name: names.name(tool), arguments: { text, uri } },
   isRight: (result) => result.content?.[0]?.text === `${names.server}: ${text}`,
 });
+
+export const query = (names: Names, tool: keyof typeof TABLES): Work => ({
+  ...call(names, tool),
+  isRight: (result) =>
+    Object.entries(TABLES[tool]).every(([key, value]) => isDeepStrictEqual(result[key as keyof Result], value)),
+});
+
+export function upload(names: Names, count: number): Work {
+  const work = call(names);
+  return { ...work, params: { ...work.params, arguments: { text: 'hello', records: recordsOf(count) } } };
+}
 
 export const touch = (names: Names, uri: string): Work => call(names, 'touch', 'changed', uri);
 

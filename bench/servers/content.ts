@@ -61,6 +61,21 @@ export const versionOf = (text: string): number => Number(/ v(\d+) /.exec(text)?
 
 const TOPICS = ['billing', 'network', 'storage', 'identity', 'release', 'support', 'search'];
 
+/** What a query returns, as data or as one text block per record. */
+export const recordsOf = (count: number): object[] =>
+  Array.from({ length: count }, (_, id) => ({
+    id,
+    title: `Quarterly notes on ${TOPICS[id % TOPICS.length]}`,
+    score: id / 8,
+    open: id % 3 === 0,
+    tags: TOPICS.slice(id % TOPICS.length).slice(0, 2),
+  }));
+
+export const TABLES = {
+  table: { content: [], structuredContent: { records: recordsOf(1000) } },
+  blocks: { content: recordsOf(200).map((record) => ({ type: 'text', text: JSON.stringify(record, null, 2) })) },
+};
+
 export function listedResource(server: string, index: number): { uri: string; name: string; description: string } {
   return {
     uri: resourceUri('text', KiB, index),

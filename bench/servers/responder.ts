@@ -1,5 +1,5 @@
 import { REVISION, type Era } from '../protocol.js';
-import { contentsOf, listedResource, SAMPLES, TEMPLATE } from './content.js';
+import { contentsOf, listedResource, SAMPLES, TABLES, TEMPLATE } from './content.js';
 
 export interface UpstreamOptions {
   name: string;
@@ -51,7 +51,7 @@ const serverInfo = { name: 'bench-upstream', version: '1.0.0' };
 const inputSchema = { type: 'object', properties: { text: { type: 'string' }, uri: { type: 'string' } } };
 // `touch` changes a resource but claims to be read-only, so that nothing but its notification ends a cache entry.
 const tools = [
-  ...['echo', 'touch', 'stats'].map((name) => ({ name, inputSchema, annotations: { readOnlyHint: true } })),
+  ...['echo', 'touch', 'stats', ...Object.keys(TABLES)].map((name) => ({ name, inputSchema, annotations: { readOnlyHint: true } })),
   { name: 'write', inputSchema },
 ];
 
@@ -62,10 +62,12 @@ export class Responder {
   readonly subscribers = new Map<unknown, Subscriber>();
   private readonly versions = new Map<string, number>();
   private readonly encodedReads = new Map<string, Buffer>();
+  private readonly encodedTables = new Map<string, Buffer>();
   private readonly resources: object[];
   private reads = 0;
 
   constructor(private readonly options: UpstreamOptions) {
+    for (const [name, result] of Object.entries(TABLES)) this.encodedTables.set(name, this.encode(result));
     this.resources = options.resources
       ? Array.from({ length: options.resources }, (_, index) => listedResource(options.name, index))
       : Object.entries(SAMPLES).map(([name, uri]) => ({ name, uri, mimeType: 'text/plain' }));
@@ -73,6 +75,8 @@ export class Responder {
 
   answer(request: Incoming, session: Subscriber | undefined, send: Send): void {
     const head = `{"jsonrpc":"2.0","id":${JSON.stringify(request.id)},`;
+    const table = request.method === 'tools/call' && this.encodedTables.get(request.params.name);
+    if (table) return send(head, table);
     if (request.method !== 'resources/read') return send(head, this.encode(this.resultOf(request, session)));
     // Read before the wait, so that a change can overtake the answer.
     const rest = this.read(request.params.uri);

@@ -1,4 +1,4 @@
-import { call, cachedRead, completion, prompt, SERVER } from '../client/work.js';
+import { call, cachedRead, completion, prompt, query, SERVER, upload } from '../client/work.js';
 import type { Work } from '../client/session.js';
 import { BRIDGE, CACHING, type Contender } from '../contenders/contender.js';
 import { defaults, federate } from '../contenders/federate.js';
@@ -19,6 +19,9 @@ const SHAPES = ['blob-1k', 'blob-1m', 'unicode-1k', 'unicode-1m', 'parts', 'long
 const LONG_TEXT = 'ж'.repeat(32 * KiB);
 
 const hit = ({ session, names }: Entrant): Promise<Work> => cachedRead(session, names, SAMPLES['1k']);
+
+const largeRow = (id: string, title: string, work: (entrant: Entrant) => Work): Row =>
+  rateRow(id, title, work, undefined, FEW_CONNECTIONS);
 
 function readResourceRow(sample: '1k' | '1m', size: string): Row {
   const opening = contentsOf(SERVER, SAMPLES[sample])[0]!.text!.slice(0, KiB);
@@ -58,14 +61,11 @@ export const features: Suite = {
       rows: [
         rateRow('prompt', 'Prompt', (to) => prompt(to.names, 'hello')),
         { ...rateRow('completion', 'Completion', (to) => completion(to.names)), without: [fastmcp] },
-        rateRow('prompt-64k', 'Prompt of 64 KiB', (to) => prompt(to.names, LONG_TEXT), undefined, FEW_CONNECTIONS),
-        rateRow(
-          'call-64k',
-          'Tool call of 64 KiB',
-          (to) => call(to.names, 'echo', LONG_TEXT),
-          undefined,
-          FEW_CONNECTIONS,
-        ),
+        largeRow('prompt-64k', 'Prompt of 64 KiB', (to) => prompt(to.names, LONG_TEXT)),
+        largeRow('call-64k', 'Tool call of 64 KiB', (to) => call(to.names, 'echo', LONG_TEXT)),
+        largeRow('call-table', 'Tool result of 1,000 structured records', (to) => query(to.names, 'table')),
+        largeRow('call-blocks', 'Tool result of 200 text blocks', (to) => query(to.names, 'blocks')),
+        largeRow('call-records', 'Tool arguments of 500 structured records', (to) => upload(to.names, 500)),
         ...SHAPES.map((shape) => uncachedRow(shape)),
       ],
     },
