@@ -51,7 +51,11 @@ const serverInfo = { name: 'bench-upstream', version: '1.0.0' };
 const inputSchema = { type: 'object', properties: { text: { type: 'string' }, uri: { type: 'string' } } };
 // `touch` changes a resource but claims to be read-only, so that nothing but its notification ends a cache entry.
 const tools = [
-  ...['echo', 'touch', 'stats', ...Object.keys(TABLES)].map((name) => ({ name, inputSchema, annotations: { readOnlyHint: true } })),
+  ...['echo', 'touch', 'stats', ...Object.keys(TABLES)].map((name) => ({
+    name,
+    inputSchema,
+    annotations: { readOnlyHint: true },
+  })),
   { name: 'write', inputSchema },
 ];
 

@@ -41,9 +41,7 @@ export async function act(
     return sendProblem(response, 415, 'Content-Type must be application/json');
   }
   const { limits, log } = dispatcher;
-  const body = await new Promise<string>((done) =>
-    readBody(request, response, limits.requestBody, (text) => done(text.toString())),
-  );
+  const body = await new Promise<Buffer>((done) => readBody(request, response, limits.requestBody, done));
   let input: Texts;
   try {
     input = validate(parse(body, limits.nesting), asked.fields);

@@ -1,4 +1,4 @@
-import { asArray, asObject, asString, type JsonObject } from '../protocol/json.js';
+import { asArray, asObject, asString, Bulk, type Json, type JsonObject } from '../protocol/json.js';
 import { byteLength, type Payload, payloadBytes } from '../protocol/payload.js';
 import { EncodedResult, encodeMembers, joinMembers, membersText } from '../protocol/results.js';
 import { Meta } from '../protocol/vocabulary.js';
@@ -46,14 +46,10 @@ export function encodeAnswer(
   qualify: (uri: string) => string,
 ): Answer {
   const uris = [uri];
-  const contents = asArray(result.contents);
-  for (const value of contents) {
-    const part = asObject(value);
-    const own = asString(part?.uri);
-    if (!part || own === undefined) continue;
+  const contents = withUris(result.contents, (own) => {
     if (own !== uri) uris.push(own);
-    part.uri = qualify(own);
-  }
+    return qualify(own);
+  });
   const meta = asObject(result._meta);
   return {
     members: encodeMembers({ ...result, contents, _meta: undefined, ttlMs: undefined, cacheScope: undefined }),
@@ -63,6 +59,17 @@ export function encodeAnswer(
     isPublic: result.cacheScope === 'public',
     upstreamMs,
   };
+}
+
+function withUris(contents: Json | undefined, rewrite: (uri: string) => string): Json {
+  if (contents instanceof Bulk && contents.isArray) return contents.withItemUris(rewrite);
+  const parts = asArray(contents);
+  for (const value of parts) {
+    const part = asObject(value);
+    const own = asString(part?.uri);
+    if (part && own !== undefined) part.uri = rewrite(own);
+  }
+  return parts;
 }
 
 /** Bytes of their own, outside the heap. A slice of Node's buffer pool would keep its whole slab alive. */

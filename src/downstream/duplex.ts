@@ -2,7 +2,7 @@ import type { Dispatcher } from '../federation/dispatcher.js';
 import { OPERATOR, type Client } from '../protocol/call.js';
 import { Code, RpcError } from '../protocol/errors.js';
 import { decode, encodeResponse, type Message, type Request } from '../protocol/messages.js';
-import type { Payload, Text } from '../protocol/payload.js';
+import type { Payload } from '../protocol/payload.js';
 import { batchRefusal, serveBatch } from './legacy/batch.js';
 import { Session } from './legacy/session.js';
 import type { ModernEndpoint } from './modern/endpoint.js';
@@ -32,8 +32,8 @@ export class Duplex {
     this.#reply = new LineReply(line);
   }
 
-  receive(text: Text): void {
-    const message = decode(text, this.dispatcher.limits.nesting);
+  receive(bytes: Buffer): void {
+    const message = decode(bytes, this.dispatcher.limits.nesting);
     if (!Array.isArray(message)) return this.handle(message);
     const refusal = batchRefusal(this.#session, message);
     if (refusal) finishWithError(this.#reply, undefined, refusal);

@@ -30,7 +30,7 @@ export async function serveTransport(
     },
   };
   const duplex = new Duplex(dispatcher, modern, line, ignore);
-  transport.onmessage = (message) => duplex.receive(JSON.stringify(message));
+  transport.onmessage = (message) => duplex.receive(Buffer.from(JSON.stringify(message)));
   transport.onclose = () => {
     duplex.close();
     closed();

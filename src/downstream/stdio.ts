@@ -48,7 +48,7 @@ export function serveStreams(
   const { requestBody } = dispatcher.limits;
   const reader = new LineReader(
     requestBody,
-    (text) => duplex.receive(text),
+    (bytes) => duplex.receive(bytes),
     (id) => duplex.handle(invalid(id, `The request exceeds ${requestBody} bytes (limits.requestBody)`)),
   );
   output.setMaxListeners(0);

@@ -1,7 +1,7 @@
 // Resource URIs inside an upstream's answers. Text, blobs and structured content are never touched.
 import type { Caller } from '../protocol/call.js';
 import { RpcError } from '../protocol/errors.js';
-import { asArray, asObject, asString, type Json, type JsonObject } from '../protocol/json.js';
+import { asArray, asObject, asString, Bulk, type Json, type JsonObject } from '../protocol/json.js';
 import { qualifyAppPages } from './apps.js';
 import type { Branch } from './branch.js';
 
@@ -44,12 +44,16 @@ function linksIn({ content, messages }: JsonObject): Link[] {
     const uri = asString(holder?.uri);
     if (holder && uri !== undefined) links.push({ holder, uri, withhold });
   };
-  asArray(content).forEach((block, at, blocks) => visit(block, () => (blocks[at] = WITHHELD)));
-  for (const value of asArray(messages)) {
+  itemsWithUris(content).forEach((block, at, blocks) => visit(block, () => (blocks[at] = WITHHELD)));
+  for (const value of itemsWithUris(messages)) {
     const message = asObject(value);
     if (message) visit(message.content, () => (message.content = WITHHELD));
   }
   return links;
+}
+
+function itemsWithUris(list: Json | undefined): Json[] {
+  return list instanceof Bulk && !list.namesUris ? [] : asArray(list);
 }
 
 export function presentError<T>(error: T, { member }: Branch): T | RpcError {

@@ -1,57 +1,202 @@
-export type Span = [start: number, end: number];
+// Checks JSON (https://www.rfc-editor.org/rfc/rfc8259) without building it, and finds the values that keep their text.
+import { LARGE } from './payload.js';
 
 export class NestingError extends Error {}
 
+interface Range {
+  start: number;
+  end: number;
+}
+
+/** A string that is the value of a member named `uri`. */
+export interface UriSpan extends Range {
+  /** Whether that member belongs to one of the bulk's own items, rather than to something deeper. */
+  ofItem: boolean;
+}
+
+export interface BulkSpan extends Range {
+  kind: 'bulk';
+  inner: Span[];
+  uris: UriSpan[];
+}
+
+export type Span = BulkSpan | (Range & { kind: 'number' | 'string' });
+
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
+const COMMA = 0x2c;
+const COLON = 0x3a;
 const MINUS = 0x2d;
-const EXACT_INTEGER_DIGITS = 15;
-// At lesser depths lie ids, names, cursors and states, which the proxy always reads.
-const CONTENT_DEPTH = 3;
+const OPEN_ARRAY = 0x5b;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
 
-const isDigit = (code: number): boolean => code >= 0x30 && code <= 0x39;
-const isNumberSign = (code: number): boolean =>
-  code === 0x2e || code === 0x2b || code === MINUS || (code | 0x20) === 0x65;
+const byteSet = (pattern: RegExp): Uint8Array =>
+  Uint8Array.from({ length: 256 }, (_, byte) => Number(pattern.test(String.fromCharCode(byte))));
+const UNESCAPED = byteSet(/[ !#-[\]-\xff]/);
+const ESCAPE = byteSet(/["\\/bfnrt]/);
+const HEX = byteSet(/[\da-f]/i);
+const DIGIT = byteSet(/\d/);
+const WORDS = new Map(['true', 'false', 'null'].map((word) => [word.charCodeAt(0), word]));
+
+const EXACT_INTEGER_DIGITS = 15;
+/** The depth of `params` and `result`. Their own strings are ids, names, cursors and states, which are always read. */
+const BODY_DEPTH = 2;
+/** Their members that carry what users and servers exchange, and that the proxy seldom looks into. */
+const CARGO = new Set(['arguments', 'content', 'contents', 'messages', 'structuredContent']);
+const LONGEST_URI_KEY = String.raw`"\u0075\u0072\u0069"`.length;
 
 /**
- * Checks the depth, and finds the values that must keep their text: numbers that a double would change, and
- * members that are strings of at least `long` characters. It validates nothing else.
+ * Throws unless `bytes` are JSON of at most `maxDepth` levels. Returns, in order, the numbers that a double would
+ * change and, with `lift`, the long strings and the bulks: large cargo that consists of many small values.
  */
-export function scan(text: string, maxDepth: number, long: number): Span[] | undefined {
-  let spans: Span[] | undefined;
-  let depth = 0;
-  for (let at = 0; at < text.length; at++) {
-    const code = text.charCodeAt(at);
-    if (code === QUOTE) {
-      const start = at;
-      at = closingQuote(text, at);
-      if (at - start >= long && depth >= CONTENT_DEPTH && isMember(text, start)) (spans ??= []).push([start, at + 1]);
-    } else if (code === 0x7b || code === 0x5b) {
-      if (++depth > maxDepth) throw new NestingError(`JSON is nested deeper than ${maxDepth} levels (limits.nesting)`);
-    } else if (code === 0x7d || code === 0x5d) depth--;
-    else if (code === MINUS || isDigit(code)) {
-      const start = at;
-      let digitsOnly = code !== MINUS;
-      for (let next = text.charCodeAt(at + 1); isDigit(next) || isNumberSign(next); next = text.charCodeAt(++at + 1)) {
-        digitsOnly &&= isDigit(next);
-      }
-      if (digitsOnly && at - start < EXACT_INTEGER_DIGITS) continue;
-      const digits = text.slice(start, at + 1);
-      if (String(Number(digits)) !== digits) (spans ??= []).push([start, at + 1]);
+export function scan(bytes: Buffer, maxDepth: number, lift: boolean): Span[] {
+  const scanner = new Scanner(bytes, maxDepth, lift);
+  const end = scanner.space(scanner.value(scanner.space(0), 0));
+  if (end < bytes.length) throw flaw(bytes, end);
+  return scanner.spans;
+}
+
+function flaw(bytes: Buffer, at: number): SyntaxError {
+  const [found] = bytes.toString('utf8', at, at + 4);
+  return new SyntaxError(`Unexpected ${found ? JSON.stringify(found) : 'end'} at byte ${at} of the JSON`);
+}
+
+/** Each method takes the offset where its part of the grammar starts, and returns the one after its end. */
+class Scanner {
+  readonly spans: Span[] = [];
+  /** Set while inside cargo. */
+  private uris: UriSpan[] | undefined;
+  private lastEscape = -1;
+  private lastLineBreak = -1;
+
+  constructor(
+    private readonly bytes: Buffer,
+    private readonly maxDepth: number,
+    private readonly lift: boolean,
+  ) {}
+
+  space(start: number): number {
+    const { bytes } = this;
+    let at = start;
+    for (; at < bytes.length && bytes[at]! <= 0x20; at++) {
+      if (bytes[at] === 0x0a || bytes[at] === 0x0d) this.lastLineBreak = at;
+      else if (bytes[at] !== 0x20 && bytes[at] !== 0x09) throw flaw(this.bytes, at);
+    }
+    return at;
+  }
+
+  value(at: number, depth: number): number {
+    const first = this.bytes[at]!;
+    if (first === QUOTE) return this.string(at);
+    if (first === OPEN_OBJECT) return this.container(at, depth + 1, CLOSE_OBJECT);
+    if (first === OPEN_ARRAY) return this.container(at, depth + 1, CLOSE_ARRAY);
+    return first === MINUS || DIGIT[first] ? this.number(at) : this.word(at);
+  }
+
+  private container(start: number, depth: number, close: number): number {
+    const { bytes, maxDepth } = this;
+    if (depth > maxDepth) throw new NestingError(`JSON is nested deeper than ${maxDepth} levels (limits.nesting)`);
+    let at = this.space(start + 1);
+    if (bytes[at] === close) return at + 1;
+    for (;;) {
+      at = this.space(close === CLOSE_OBJECT ? this.member(at, depth) : this.value(at, depth));
+      if (bytes[at] === close) return at + 1;
+      if (bytes[at] !== COMMA) throw flaw(this.bytes, at);
+      at = this.space(at + 1);
     }
   }
-  return spans;
-}
 
-function closingQuote(text: string, opening: number): number {
-  for (let at = text.indexOf('"', opening + 1); at !== -1; at = text.indexOf('"', at + 1)) {
-    let before = at - 1;
-    while (text.charCodeAt(before) === BACKSLASH) before--;
-    if ((at - before) % 2 === 1) return at;
+  private member(key: number, depth: number): number {
+    const { bytes } = this;
+    if (bytes[key] !== QUOTE) throw flaw(bytes, key);
+    const keyEnd = this.string(key);
+    const uris = this.uris && this.spellsUri(key, keyEnd) ? this.uris : undefined;
+    const colon = this.space(keyEnd);
+    if (bytes[colon] !== COLON) throw flaw(bytes, colon);
+    const start = this.space(colon + 1);
+    if (this.lift && depth === BODY_DEPTH && (bytes[start] === OPEN_OBJECT || bytes[start] === OPEN_ARRAY)) {
+      if (CARGO.has(this.text(key, keyEnd))) return this.cargo(start);
+    }
+    const end = this.value(start, depth);
+    if (!this.lift || depth <= BODY_DEPTH || bytes[start] !== QUOTE) return end;
+    uris?.push({ start, end, ofItem: depth === BODY_DEPTH + 2 });
+    if (end - start >= LARGE) this.spans.push({ kind: 'string', start, end });
+    return end;
   }
-  return text.length;
-}
 
-function isMember(text: string, start: number): boolean {
-  return /:\s*$/.test(text.slice(Math.max(0, start - 8), start));
+  private cargo(start: number): number {
+    const { spans } = this;
+    const before = spans.length;
+    const uris: UriSpan[] = (this.uris = []);
+    const end = this.value(start, BODY_DEPTH);
+    this.uris = undefined;
+    const inner = spans.slice(before);
+    const inStrings = inner.reduce((sum, span) => sum + (span.kind === 'string' ? span.end - span.start : 0), 0);
+    // On stdio and in an event stream, a line break would end the message.
+    if (end - start - inStrings >= LARGE && this.lastLineBreak < start) {
+      spans.splice(before, inner.length, { kind: 'bulk', start, end, inner, uris });
+    }
+    return end;
+  }
+
+  private string(start: number): number {
+    const { bytes } = this;
+    for (let at = start + 1; ;) {
+      while (UNESCAPED[bytes[at]!]) at++;
+      if (bytes[at] === QUOTE) return at + 1;
+      if (bytes[at] !== BACKSLASH) throw flaw(this.bytes, at);
+      this.lastEscape = at;
+      if (ESCAPE[bytes[at + 1]!]) at += 2;
+      else at = this.unicodeEscape(at);
+    }
+  }
+
+  private unicodeEscape(start: number): number {
+    const { bytes } = this;
+    if (bytes[start + 1] !== 0x75) throw flaw(this.bytes, start);
+    for (let at = start + 2; at < start + 6; at++) if (!HEX[bytes[at]!]) throw flaw(this.bytes, at);
+    return start + 6;
+  }
+
+  private number(start: number): number {
+    const { bytes } = this;
+    const first = bytes[start] === MINUS ? start + 1 : start;
+    const integerEnd = bytes[first] === 0x30 ? first + 1 : this.digits(first);
+    let end = bytes[integerEnd] === 0x2e ? this.digits(integerEnd + 1) : integerEnd;
+    if ((bytes[end]! | 0x20) === 0x65) {
+      end = this.digits(bytes[end + 1] === MINUS || bytes[end + 1] === 0x2b ? end + 2 : end + 1);
+    }
+    // Others may or may not survive as a double. That is found out only for those that are decoded.
+    const plain = first === start && end === integerEnd && end - start <= EXACT_INTEGER_DIGITS;
+    if (!plain) this.spans.push({ kind: 'number', start, end });
+    return end;
+  }
+
+  private digits(start: number): number {
+    let at = start;
+    while (at < this.bytes.length && DIGIT[this.bytes[at]!]) at++;
+    if (at === start) throw flaw(this.bytes, at);
+    return at;
+  }
+
+  private word(start: number): number {
+    const word = WORDS.get(this.bytes[start]!);
+    if (!word) throw flaw(this.bytes, start);
+    for (let at = 1; at < word.length; at++) {
+      if (this.bytes[start + at] !== word.charCodeAt(at)) throw flaw(this.bytes, start + at);
+    }
+    return start + word.length;
+  }
+
+  private spellsUri(start: number, end: number): boolean {
+    const { bytes } = this;
+    if (this.lastEscape > start) return end - start <= LONGEST_URI_KEY && this.text(start, end) === 'uri';
+    return end - start === 5 && bytes[start + 1] === 0x75 && bytes[start + 2] === 0x72 && bytes[start + 3] === 0x69;
+  }
+
+  private text(start: number, end: number): string {
+    return JSON.parse(this.bytes.toString('utf8', start, end)) as string;
+  }
 }

@@ -1,9 +1,9 @@
-import { isAscii, isUtf8 } from 'node:buffer';
+import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
-import { scan } from './json-scan.js';
-import { LARGE, type Payload, payloadText, type Text } from './payload.js';
+import { type BulkSpan, scan, type Span } from './json-scan.js';
+import { LARGE, type Payload, payloadText, spliced, type Text } from './payload.js';
 
-export type Json = null | boolean | number | string | ExactNumber | LongString | Json[] | JsonObject;
+export type Json = null | boolean | number | string | Verbatim<Text> | Json[] | JsonObject;
 export interface JsonObject {
   [key: string]: Json | undefined;
 }
@@ -14,7 +14,7 @@ const MARK = randomUUID();
 let written: Text[] | undefined;
 
 /** A value that is written as it was read. */
-abstract class Verbatim<Source extends Text> {
+class Verbatim<Source extends Text> {
   constructor(readonly source: Source) {}
 
   toJSON(): unknown {
@@ -28,9 +28,56 @@ abstract class Verbatim<Source extends Text> {
 export class ExactNumber extends Verbatim<string> {}
 
 /** Content that is checked and passed on, but decoded only if something reads it, through `asString`. */
-class LongString extends Verbatim<Text> {
+class LongString extends Verbatim<Buffer> {
   override toString(): string {
     return JSON.parse(this.source.toString()) as string;
+  }
+}
+
+/**
+ * A large array or object that is checked and passed on, but built only if something reads it, through `asArray` or
+ * `asObject`. From then on it is written from what was built, which may have been changed.
+ */
+export class Bulk extends Verbatim<Buffer> {
+  #built: Json | undefined;
+
+  constructor(
+    private readonly message: Buffer,
+    private readonly span: BulkSpan,
+  ) {
+    super(message.subarray(span.start, span.end));
+  }
+
+  get isArray(): boolean {
+    return this.source[0] === 0x5b;
+  }
+
+  /** Whether it has a member named `uri` at any depth. */
+  get namesUris(): boolean {
+    return this.span.uris.length > 0;
+  }
+
+  open(): Json {
+    return (this.#built ??= build(this.message, this.span.start, this.span.end, this.span.inner));
+  }
+
+  override toJSON(): unknown {
+    return this.#built ?? super.toJSON();
+  }
+
+  /** Its text with the `uri` of each item rewritten. What `rewrite` adds must need no escaping in JSON. */
+  withItemUris(rewrite: (uri: string) => string): Json {
+    const { message, span } = this;
+    const edits = span.uris
+      .filter(({ ofItem }) => ofItem)
+      .map(({ start, end }) => {
+        const literal = message.toString('utf8', start + 1, end - 1);
+        const escaped = literal.includes('\\');
+        const uri = rewrite(escaped ? (JSON.parse(`"${literal}"`) as string) : literal);
+        const text = escaped ? JSON.stringify(uri).slice(1, -1) : uri;
+        return { start: start + 1 - span.start, end: end - 1 - span.start, text };
+      });
+    return new Verbatim(spliced(this.source, edits));
   }
 }
 
@@ -39,6 +86,7 @@ export function isObject(value: unknown): value is JsonObject {
 }
 
 export function asObject(value: Json | undefined): JsonObject | undefined {
+  if (value instanceof Bulk) return value.isArray ? undefined : (value.open() as JsonObject);
   return isObject(value) ? value : undefined;
 }
 
@@ -53,6 +101,7 @@ export function asNumber(value: Json | undefined): number | undefined {
 }
 
 export function asArray(value: Json | undefined): Json[] {
+  if (value instanceof Bulk) return value.isArray ? (value.open() as Json[]) : [];
   return Array.isArray(value) ? value : [];
 }
 
@@ -79,33 +128,34 @@ export function stringify(value: Json): string {
 
 /**
  * `JSON.parse` that keeps every number's digits and refuses nesting beyond `maxDepth`.
- * For a message that is to be `relayed`, long strings become `LongString`s.
+ * In a message that is to be `relayed`, large content becomes `LongString`s and `Bulk`s.
  */
 export function parse(source: Text, maxDepth = Infinity, relayed = false): Json {
-  const bytes = typeof source !== 'string' && isUtf8(source) ? source : undefined;
-  // Read as Latin-1, which is a plain copy, UTF-8 has the same structure at the same offsets.
-  const text = source.toString(bytes && 'latin1');
-  const decoded = (start: number, end: number): string => bytes?.toString('utf8', start, end) ?? text.slice(start, end);
-  const spans = scan(text, maxDepth, relayed ? LARGE : Infinity);
-  if (!spans) return JSON.parse(bytes && !isAscii(bytes) ? bytes.toString() : text) as Json;
+  const bytes = typeof source === 'string' ? Buffer.from(source) : source;
+  // Bytes that are not UTF-8 must not be passed on. Decoding replaces them.
+  const lift = relayed && bytes.length >= LARGE && isUtf8(bytes);
+  return build(bytes, 0, bytes.length, scan(bytes, maxDepth, lift));
+}
 
+function build(bytes: Buffer, start: number, end: number, spans: readonly Span[]): Json {
   const kept: Json[] = [];
   let marked = '';
-  let from = 0;
-  for (const [start, end] of spans) {
-    const literal = text.slice(start, end);
-    const isString = typeof JSON.parse(literal) === 'string';
-    // An array is valid wherever a value is, and unlike a string not as a key.
-    marked += `${decoded(from, start)}["${MARK}",${kept.length}]`;
-    kept.push(isString ? new LongString(bytes?.subarray(start, end) ?? literal) : new ExactNumber(literal));
-    from = end;
+  let from = start;
+  for (const span of spans) {
+    const value = keep(bytes, span);
+    if (!value) continue;
+    marked += `${bytes.toString('utf8', from, span.start)}["${MARK}",${kept.push(value) - 1}]`;
+    from = span.end;
   }
-  try {
-    return revive(JSON.parse(marked + decoded(from, text.length)) as Json, kept);
-  } catch {
-    // The error must be about the text as it was sent, and not give the mark away.
-    return JSON.parse(source.toString()) as Json;
-  }
+  const value = JSON.parse(marked + bytes.toString('utf8', from, end)) as Json;
+  return kept.length > 0 ? revive(value, kept) : value;
+}
+
+function keep(bytes: Buffer, span: Span): Json | undefined {
+  if (span.kind === 'bulk') return new Bulk(bytes, span);
+  if (span.kind === 'string') return new LongString(bytes.subarray(span.start, span.end));
+  const digits = bytes.toString('latin1', span.start, span.end);
+  return String(Number(digits)) === digits ? undefined : new ExactNumber(digits);
 }
 
 function revive(value: Json, kept: Json[]): Json {

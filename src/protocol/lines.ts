@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import { type RequestId, SNIFF_LENGTH, sniffId } from './messages.js';
-import { joinChunks, type Payload, type Text, toText } from './payload.js';
+import { firstMark, joinChunks, type Payload } from './payload.js';
 
 const NEWLINE = 0x0a;
 
@@ -12,14 +12,14 @@ export class LineReader {
 
   constructor(
     private readonly limit: number,
-    private readonly onLine: (line: Text) => void,
+    private readonly onLine: (line: Buffer) => void,
     private readonly onOversized: (id: RequestId | undefined) => void,
   ) {}
 
   push(chunk: Buffer): void {
     let start = 0;
     for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, start)) {
-      if (this.#size === 0 && end - start <= this.limit) this.#emit(toText(chunk, start, end));
+      if (this.#size === 0 && end - start <= this.limit) this.#emit(chunk.subarray(start, end));
       else {
         this.#keep(chunk.subarray(start, end));
         this.flush();
@@ -51,8 +51,8 @@ export class LineReader {
     this.#chunks = [];
   }
 
-  #emit(line: Text): void {
-    if (typeof line !== 'string' || line.trim()) this.onLine(line);
+  #emit(line: Buffer): void {
+    if (firstMark(line) !== undefined) this.onLine(line);
   }
 }
 

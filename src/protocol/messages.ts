@@ -34,12 +34,12 @@ export interface Invalid {
 export type Message = Request | Notification | Response | Invalid;
 
 /** Reads one JSON-RPC message or batch. Never throws: what is wrong comes back as an `invalid` message. */
-export function decode(text: Text, maxDepth: number): Message | Message[] {
+export function decode(bytes: Buffer, maxDepth: number): Message | Message[] {
   let value: Json;
   try {
-    value = parse(text, maxDepth, true);
+    value = parse(bytes, maxDepth, true);
   } catch (error) {
-    if (error instanceof NestingError) return invalid(sniffId(text, text), error.message);
+    if (error instanceof NestingError) return invalid(sniffId(bytes, bytes), error.message);
     return { kind: 'invalid', id: undefined, error: new RpcError(Code.parseError, `Parse error: ${messageOf(error)}`) };
   }
   if (!Array.isArray(value)) return classify(value);

@@ -1,4 +1,4 @@
-/** Text as it came off the wire: large messages stay UTF-8 bytes, which need not be decoded to be passed on. */
+/** Large content stays the UTF-8 bytes that it came as, which need not be decoded to be passed on. */
 export type Text = string | Buffer;
 
 /** One message, in the pieces that it is written in. No character spans two pieces. */
@@ -7,12 +7,13 @@ export type Payload = string | readonly Text[];
 /** From this size on, keeping bytes as they are costs less than decoding them. */
 export const LARGE = 16 * 1024;
 
-export function toText(bytes: Buffer, start = 0, end = bytes.length): Text {
-  return end - start < LARGE ? bytes.toString('utf8', start, end) : bytes.subarray(start, end);
+export function joinChunks(chunks: Buffer[]): Buffer {
+  return chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
 }
 
-export function joinChunks(chunks: Buffer[]): Text {
-  return toText(chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks));
+/** The first byte that is not white space. */
+export function firstMark(bytes: Buffer): number | undefined {
+  return bytes.find((byte) => byte > 0x20);
 }
 
 export function piecesOf(payload: Payload): readonly Text[] {
@@ -36,6 +37,22 @@ export function payloadBytes(payload: Payload, bytes: Buffer = Buffer.allocUnsaf
     at += typeof piece === 'string' ? bytes.write(piece, at) : piece.copy(bytes, at);
   }
   return bytes;
+}
+
+/** A copy of `bytes` with ranges, given in order, replaced by text. Unlike a list of pieces, it makes no view per range. */
+export function spliced(bytes: Buffer, edits: readonly { start: number; end: number; text: string }[]): Buffer {
+  const room = edits.reduce((sum, { text }) => sum + Buffer.byteLength(text), 0);
+  const copy = Buffer.allocUnsafe(room + bytes.length);
+  bytes.copy(copy, room);
+  let from = 0;
+  let to = 0;
+  for (const { start, end, text } of [...edits, { start: bytes.length, end: bytes.length, text: '' }]) {
+    copy.copyWithin(to, room + from, room + start);
+    to += start - from;
+    to += copy.write(text, to);
+    from = end;
+  }
+  return copy.subarray(0, to);
 }
 
 /** The pieces of a JSON array whose items are encoded already. */

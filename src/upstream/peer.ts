@@ -6,7 +6,7 @@ import { Code, RpcError, toRpcError } from '../protocol/errors.js';
 import { asNumber, asObject, type Json, type JsonObject, stringify } from '../protocol/json.js';
 import { decode, encodeNotification, encodeRequest, encodeResponse, sniffId } from '../protocol/messages.js';
 import type { Message, Notification, Request, RequestId } from '../protocol/messages.js';
-import type { Text } from '../protocol/payload.js';
+import { firstMark } from '../protocol/payload.js';
 import { Meta, MODERN } from '../protocol/vocabulary.js';
 import type { Log } from '../telemetry/log.js';
 import type { Deadline } from './deadline.js';
@@ -47,7 +47,7 @@ export interface PeerSetting {
 }
 
 const TASKS_WITH_PROGRESS = 1000;
-const JSON_START = /^\s*[[{]/;
+const JSON_START = new Set<number | undefined>(Buffer.from('{['));
 
 /** JSON-RPC with one upstream over one transport: ids, answers, progress and cancellation. */
 export class Peer implements TransportHost {
@@ -109,11 +109,11 @@ export class Peer implements TransportHost {
     return this.#closing;
   }
 
-  receive(text: Text, cause?: number): void {
+  receive(bytes: Buffer, cause?: number): void {
     // A banner is told from a message without the cost of a failed parse.
-    if (typeof text === 'string' && !JSON_START.test(text)) return this.stderr(text);
-    const decoded = decode(text, this.limits.nesting);
-    for (const message of Array.isArray(decoded) ? decoded : [decoded]) this.#handle(message, text, cause);
+    if (!JSON_START.has(firstMark(bytes))) return this.stderr(bytes.toString());
+    const decoded = decode(bytes, this.limits.nesting);
+    for (const message of Array.isArray(decoded) ? decoded : [decoded]) this.#handle(message, bytes, cause);
   }
 
   isPending(id: number): boolean {
@@ -153,11 +153,11 @@ export class Peer implements TransportHost {
     return new UpstreamFailure(kind, this.setting.name, this.setting.log.redact(detail), status);
   }
 
-  #handle(message: Message, text: Text, causeId: number | undefined): void {
+  #handle(message: Message, bytes: Buffer, causeId: number | undefined): void {
     if (message.kind === 'invalid') {
       // Servers also print JSON log lines to stdout, and those may have an "id" of their own.
-      const id = text.includes('"jsonrpc"') ? (message.id ?? sniffId(text, text)) : undefined;
-      if (id === undefined) return this.stderr(text.toString());
+      const id = bytes.includes('"jsonrpc"') ? (message.id ?? sniffId(bytes, bytes)) : undefined;
+      if (id === undefined) return this.stderr(bytes.toString());
       // The parser's own message quotes a cut of the text, in which a secret would not be recognised.
       const flaw = message.error.code === Code.parseError ? 'it is not valid JSON' : message.error.message;
       return this.fail(id, this.failure('bad-answer', `the answer is malformed: ${flaw}`));

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { glob } from '../../src/protocol/glob.js';
-import { NestingError } from '../../src/protocol/json-scan.js';
-import { type Json, parse, stringify } from '../../src/protocol/json.js';
+import { NestingError, scan } from '../../src/protocol/json-scan.js';
+import { asArray, asObject, Bulk, type Json, parse, stringify } from '../../src/protocol/json.js';
 import { LineReader } from '../../src/protocol/lines.js';
 import { decode, sniffId } from '../../src/protocol/messages.js';
 import { related, uriPath, UriTree } from '../../src/protocol/uri-tree.js';
@@ -36,7 +36,31 @@ const { jsonText } = fc.letrec<{ jsonText: string }>((tie) => ({
   ),
 }));
 const debris = made(
-  ['{', '}', '[', ']', '"', '\\', ':', ',', '-', '+', '0', '1', '.', 'e', ' ', 'true', '"a"', '1.10'],
+  [
+    '{',
+    '}',
+    '[',
+    ']',
+    '"',
+    '\\',
+    ':',
+    ',',
+    '-',
+    '+',
+    '0',
+    '1',
+    '.',
+    'e',
+    'E',
+    ' ',
+    '\n',
+    '\f',
+    'true',
+    'nul',
+    'l',
+    '"a"',
+    '1.10',
+  ],
   8,
 );
 
@@ -71,6 +95,26 @@ describe('JSON', () => {
     );
   });
 
+  it('agrees with JSON.parse on valid text with one change', () => {
+    const change = fc.constantFrom(
+      '',
+      ...'{}[]",:\\/ubx0-+.eE \t\r\u0000\u001f\u007f\ufeff'.split(''),
+      '\\u00e9',
+      '\\u00g9',
+    );
+    fc.assert(
+      fc.property(jsonText, fc.nat(), fc.nat(1), change, (valid, place, removed, added) => {
+        const at = place % (valid.length + 1);
+        const bytes = Buffer.from(valid.slice(0, at) + added + valid.slice(at + removed));
+        // A scan that lets a flaw through would pass it on inside a bulk, where JSON.parse never sees it.
+        expect(attempt(() => void scan(bytes, Infinity, true))).toEqual(
+          attempt(() => void JSON.parse(bytes.toString())),
+        );
+      }),
+      { numRuns: 8000 },
+    );
+  });
+
   it('refuses exactly what is nested too deep', () => {
     const depthOf = (value: Json | undefined): number =>
       typeof value === 'object' && value ? 1 + Math.max(0, ...Object.values(value).map(depthOf)) : 0;
@@ -81,6 +125,49 @@ describe('JSON', () => {
         expect(stringify(parse(text, depth))).toBe(text);
         expect(() => parse(text, depth - 1)).toThrow(NestingError);
       }),
+    );
+  });
+});
+
+describe('a bulk', () => {
+  const PADDING = '{"n":1},'.repeat(2100);
+  const bulkOf = (items: string[]) => {
+    const text = `[${PADDING}${items.join()}]`;
+    const bulk = asObject(asObject(parse(`{"result":{"contents":${text}}}`, Infinity, true))?.result)?.contents;
+    expect(bulk).toBeInstanceOf(Bulk);
+    return { text, bulk: bulk as Bulk };
+  };
+
+  it('keeps its text, also once it is opened, and then shows changes', () => {
+    fc.assert(
+      fc.property(jsonText, (item) => {
+        const { text, bulk } = bulkOf([item]);
+        expect(stringify(bulk)).toBe(text);
+        asArray(bulk).push(7);
+        expect(stringify(bulk)).toBe(`${text.slice(0, -1)},7]`);
+      }),
+      { numRuns: 100 },
+    );
+  });
+
+  it("rewrites its items' own URIs however they are spelt, and nothing else", () => {
+    const key = fc.constantFrom('"uri"', '"\\u0075ri"', '"\\u0075\\u0072\\u0069" ', '"url"', '"uri2"', '"\\"uri"');
+    const value = fc.oneof(stringText, fc.constantFrom('"a:\\/\\/b"', '"\\ud83d"', '7', '{"uri":"deeper"}'));
+    const item = fc.tuple(key, value, fc.boolean()).map(([name, uri, nested]) => {
+      const object = `{"text":"\\"uri\\":\\"x\\"",${name}: ${uri}}`;
+      return nested ? `[${object}]` : object;
+    });
+    fc.assert(
+      fc.property(fc.array(item, { minLength: 1 }), (items) => {
+        const { text, bulk } = bulkOf(items);
+        const expected = JSON.parse(text).map((each: any) =>
+          typeof each.uri === 'string' ? { ...each, uri: `p/${each.uri}` } : each,
+        );
+        expect(JSON.stringify(JSON.parse(stringify(bulk.withItemUris((uri) => `p/${uri}`))))).toBe(
+          JSON.stringify(expected),
+        );
+      }),
+      { numRuns: 200 },
     );
   });
 });
@@ -114,7 +201,7 @@ describe('messages', () => {
   it('calls anything else invalid, without throwing', () => {
     fc.assert(
       fc.property(fc.oneof(debris, jsonText), (text) => {
-        expect(new Set([decode(text, 3)].flat().map(({ kind }) => kind))).toEqual(new Set(['invalid']));
+        expect(new Set([decode(Buffer.from(text), 3)].flat().map(({ kind }) => kind))).toEqual(new Set(['invalid']));
       }),
     );
   });
@@ -138,7 +225,7 @@ describe('lines', () => {
         (lines, cuts, separator) => {
           const seen: unknown[] = [];
           const see = (item: unknown) => seen.push(item);
-          const reader = new LineReader(LIMIT, see, see);
+          const reader = new LineReader(LIMIT, (bytes) => see(bytes.toString()), see);
           const bytes = Buffer.from(lines.map(({ text }) => text).join(separator));
           for (let at = 0, turn = 0; at < bytes.length; turn++) {
             reader.push(bytes.subarray(at, (at += cuts[turn % cuts.length]!)));

@@ -1,14 +1,14 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Code, RpcError } from '../../protocol/errors.js';
 import { encodeResponse } from '../../protocol/messages.js';
-import { joinChunks, payloadText, type Text } from '../../protocol/payload.js';
+import { joinChunks, payloadText } from '../../protocol/payload.js';
 
-/** Calls `done` with the body as text, or answers 413 as soon as it is plain that it exceeds `limit`. */
+/** Calls `done` with the body, or answers 413 as soon as it is plain that it exceeds `limit`. */
 export function readBody(
   request: IncomingMessage,
   response: ServerResponse,
   limit: number,
-  done: (body: Text) => void,
+  done: (body: Buffer) => void,
 ): void {
   let chunks: Buffer[] | undefined = [];
   let size = 0;

@@ -1,5 +1,14 @@
 // Makes a result valid for a legacy client, which rejects what its revision does not know.
-import { asArray, asObject, asString, isObject, type Json, type JsonObject, stringify } from '../../protocol/json.js';
+import {
+  asArray,
+  asObject,
+  asString,
+  Bulk,
+  isObject,
+  type Json,
+  type JsonObject,
+  stringify,
+} from '../../protocol/json.js';
 
 const AUDIO_SINCE = '2025-03-26';
 const LINKS_SINCE = '2025-06-18';
@@ -9,12 +18,13 @@ export function fitResult(method: string, result: JsonObject, revision: string):
   if (method === 'tools/list') return { ...result, tools: asArray(result.tools).map(fitTool) };
   if (method === 'tools/call' || method === 'tasks/result') {
     const { structuredContent } = result;
-    if (structuredContent !== undefined && !isObject(structuredContent)) {
+    const fits = structuredContent instanceof Bulk ? !structuredContent.isArray : isObject(structuredContent);
+    if (structuredContent !== undefined && !fits) {
       if (asArray(result.content).length === 0) result.content = [{ type: 'text', text: stringify(structuredContent) }];
       result.structuredContent = undefined;
     }
-    if (revision < LINKS_SINCE && Array.isArray(result.content)) {
-      result.content = result.content.map((block) => fitBlock(block, revision));
+    if (revision < LINKS_SINCE) {
+      asArray(result.content).forEach((block, at, blocks) => (blocks[at] = fitBlock(block, revision)));
     }
   } else if (method === 'prompts/get' && revision < LINKS_SINCE) {
     for (const message of asArray(result.messages)) {

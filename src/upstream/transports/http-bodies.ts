@@ -1,6 +1,6 @@
 import { type IncomingHttpHeaders, STATUS_CODES } from 'node:http';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
-import { joinChunks, type Text, toText } from '../../protocol/payload.js';
+import { joinChunks } from '../../protocol/payload.js';
 import type { UpstreamFailure } from '../failure.js';
 import type { BodyReader } from './http-client.js';
 import { tooLarge, type TransportHost } from './transport.js';
@@ -9,7 +9,7 @@ export function isEventStream(status: number, headers: IncomingHttpHeaders): boo
   return status === 200 && /^text\/event-stream/i.test(headers['content-type'] ?? '');
 }
 
-export function wholeBody(host: TransportHost, onEnd: (text: Text) => void): BodyReader {
+export function wholeBody(host: TransportHost, onEnd: (body: Buffer) => void): BodyReader {
   const chunks: Buffer[] = [];
   let size = 0;
   return {
@@ -21,7 +21,7 @@ export function wholeBody(host: TransportHost, onEnd: (text: Text) => void): Bod
   };
 }
 
-type StreamEvent = Omit<EventSourceMessage, 'data'> & { data: Text };
+type StreamEvent = Omit<EventSourceMessage, 'data'> & { data: Buffer };
 
 export interface EventHandler {
   event(event: StreamEvent): void;
@@ -36,7 +36,7 @@ export function eventBody(host: TransportHost, handler: EventHandler): BodyReade
     maxBufferSize: upstreamMessage,
     onEvent(event) {
       if (event.data.length > upstreamMessage) throw tooLarge(host);
-      handler.event({ ...event, data: toText(Buffer.from(event.data, 'latin1')) });
+      handler.event({ ...event, data: Buffer.from(event.data, 'latin1') });
     },
     onRetry: (ms) => handler.retry?.(ms),
     onError(error) {
@@ -47,7 +47,7 @@ export function eventBody(host: TransportHost, handler: EventHandler): BodyReade
 }
 
 export function carriesMessage({ event, data }: StreamEvent): boolean {
-  return data !== '' && (event === undefined || event === 'message');
+  return data.length > 0 && (event === undefined || event === 'message');
 }
 
 /** The body is left out: it may be a page of HTML, or echo a credential. */

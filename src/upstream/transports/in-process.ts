@@ -25,7 +25,7 @@ export class InProcessTransport implements Transport {
   constructor({ server }: InProcessEndpoint, host: TransportHost) {
     const side: ServerSide = (this.#side = {
       start: async () => {},
-      send: async (message) => host.receive(JSON.stringify(message)),
+      send: async (message) => host.receive(Buffer.from(JSON.stringify(message))),
       close: async () => host.end(host.failure('lost', 'the server was closed')),
     });
     this.#connected = Promise.resolve()

@@ -1,6 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { encodeHeaderValue, targetOf } from '../../protocol/mirrored-headers.js';
-import type { Text } from '../../protocol/payload.js';
 import { MODERN } from '../../protocol/vocabulary.js';
 import { backoff, ignore, STEADY_MS, within } from '../../protocol/waiting.js';
 import type { UpstreamFailure } from '../failure.js';
@@ -94,11 +93,11 @@ export class StreamableHttpTransport implements Transport {
     const start = (status: number, headers: IncomingHttpHeaders): BodyReader => {
       if (opensSession) this.#session = headers['mcp-session-id']?.toString();
       if (isEventStream(status, headers)) return this.#answerStream(id, resume);
-      return wholeBody(this.host, (text) => {
+      return wholeBody(this.host, (body) => {
         this.#exchanges.delete(id);
-        if (this.#forgotSession(status, text)) return fail(this.#expired());
+        if (this.#forgotSession(status, body)) return fail(this.#expired());
         // A modern server sends protocol errors with 400 or 404; other error bodies are not the protocol's.
-        if (text && (status === 200 || status === 400 || status === 404)) this.host.receive(text, id);
+        if (body.length > 0 && (status === 200 || status === 400 || status === 404)) this.host.receive(body, id);
         if (this.host.isPending(id)) fail(statusFailure(this.host, status));
       });
     };
@@ -142,8 +141,8 @@ export class StreamableHttpTransport implements Transport {
     this.client.exchange(this.#request('GET', 'text/event-stream'), {
       start: (status, headers) => {
         if (!isEventStream(status, headers)) {
-          return wholeBody(this.host, (text) => {
-            if (everOpened && this.#forgotSession(status, text)) this.host.endAfterAnswers(this.#expired());
+          return wholeBody(this.host, (body) => {
+            if (everOpened && this.#forgotSession(status, body)) this.host.endAfterAnswers(this.#expired());
             else if (everOpened || status >= 500 || status === 429) again();
             else settled();
           });
@@ -163,7 +162,7 @@ export class StreamableHttpTransport implements Transport {
   }
 
   /** The specification says 404; servers modelled on the SDK's examples say 400. */
-  #forgotSession(status: number, body: Text): boolean {
+  #forgotSession(status: number, body: Buffer): boolean {
     return (
       this.#session !== undefined &&
       (status === 404 || (status === 400 && /session|not initialized/i.test(body.toString())))

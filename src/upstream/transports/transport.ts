@@ -1,7 +1,7 @@
 import type { Limits } from '../../config/types.js';
 import type { JsonObject } from '../../protocol/json.js';
 import type { RequestId } from '../../protocol/messages.js';
-import type { Payload, Text } from '../../protocol/payload.js';
+import type { Payload } from '../../protocol/payload.js';
 import type { FailureKind, UpstreamFailure } from '../failure.js';
 
 export interface Outgoing {
@@ -28,7 +28,7 @@ export interface Transport {
 export interface TransportHost {
   readonly limits: Limits;
   /** `cause` is the request on whose stream the text came. */
-  receive(text: Text, cause?: number): void;
+  receive(message: Buffer, cause?: number): void;
   isPending(id: number): boolean;
   fail(id: RequestId | undefined, failure: UpstreamFailure): void;
   /** The transport is of no more use. */
