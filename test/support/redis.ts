@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { expect } from 'vitest';
-import { freePort } from '../../bench/processes.js';
 import { tempDir } from './cleanup.js';
 import { startProcess, type Running } from './process.js';
+import { freePort } from './unruly.js';
 
 /** A Redis of the test's own, which saves only when told to. */
 export async function startRedis(command: string) {

@@ -1,5 +1,8 @@
 import { spawnSync } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { tempDir } from './cleanup.js';
@@ -38,7 +41,21 @@ export function isRunning(pid: number): boolean {
   return /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' }).stdout.trim());
 }
 
-export { freePort } from '../../bench/processes.js';
+let nextPort = randomInt(20_000, 32_000);
+
+/** Below the range from which systems hand out ports, so that no other test's server or client is given it meanwhile. */
+export async function freePort(): Promise<number> {
+  const port = nextPort++;
+  const server = createServer().listen(port, '127.0.0.1');
+  try {
+    await once(server, 'listening');
+  } catch (error: any) {
+    if (error.code === 'EADDRINUSE') return freePort();
+    throw error;
+  }
+  await once(server.close(), 'close');
+  return port;
+}
 
 export function untilStatus(proxy: { url: string }, name: string, expected: object) {
   return expect.poll(() => upstreamStatus(proxy, name)).toMatchObject(expected);

@@ -12,8 +12,8 @@ import {
   tempDir,
   upstreamStatus,
 } from '../../support/index.js';
-import { freePort } from '../../../bench/processes.js';
 import { startRedis } from '../../support/redis.js';
+import { freePort } from '../../support/unruly.js';
 import { counter, look, replicaConfig } from './replicas.js';
 
 const redisServer = requireProgram('redis-server');
