@@ -59,12 +59,12 @@ it("shows a failing upstream's error and stderr unasked, as text", async () => {
 it('follows traffic in its charts and lists, suggests a rule, and purges', async () => {
   const { page, faults } = await open();
   for (let reads = 0; reads < 3; reads++) await client.read('mcp://lib/lib://slow');
-  await expect
-    .poll(async () => {
-      await client.read('mcp://lib/lib://books/a/live');
-      return (await page.locator('.readings').allTextContents()).join('|');
-    })
-    .toMatch(/^[1-9].* a second.*\|[\d.]+ ms median.*\|100% of reads/);
+  const readings = async () => {
+    await client.read('mcp://lib/lib://books/a/live');
+    return (await page.locator('.readings').allTextContents()).join('|');
+  };
+  // At this pace the poll's reads cannot push the slow ones out of the 100 recent requests.
+  await expect.poll(readings, { interval: 250 }).toMatch(/^[1-9].* a second.*\|[\d.]+ ms median.*\|100% of reads/);
   expect(await page.locator('.plot canvas').count()).toBe(3);
   await textOf(region(page, 'Cache')).toContain('{ "match": "lib://slow", "ttl": "1m" }');
 
@@ -148,7 +148,7 @@ it('can be neither framed nor made to purge by another site', async () => {
   expect(entries).toBeGreaterThan(0);
   expect((await upstreamStatus(proxy, 'lib')).cache.entries).toBe(entries);
   await page.setContent(`<iframe src="${origin}/"></iframe>`);
-  expect(page.frames()[1]?.url()).toMatch(/^chrome-error:/);
+  await expect.poll(() => page.frames()[1]?.url()).toMatch(/^chrome-error:/);
 });
 
 it("asks for an admin's token, keeps it for the tab, and says when the proxy is gone", async () => {
