@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import {
   cliCommand,
   connect,
+  gate,
   type HttpProxy,
   puppet,
   type Puppet,
@@ -18,7 +19,7 @@ import {
   tool,
   writeConfig,
 } from '../support/index.js';
-import { runOnTerminal } from './terminal.js';
+import { runOnTerminal, startOnTerminal } from './terminal.js';
 
 const BYTES = Buffer.from([0, 255, 27, 128, 10]);
 const HOSTILE = 'plain\x1b]0;title\x07\x9b2J\u202e';
@@ -27,6 +28,7 @@ const node = (script: string) => ({ command: process.execPath, args: ['-e', scri
 
 let upstream: Puppet;
 let proxy: HttpProxy;
+let progressShown: ReturnType<typeof gate>;
 const source = (option: string) => [option, option === '--url' ? proxy.url : proxy.configPath];
 const withConfig = (mcpServers: object) => ['--config', writeConfig({ mcpServers })];
 
@@ -64,7 +66,7 @@ beforeAll(async () => {
             total: 4,
             message: 'copying',
           });
-          await sleep(600);
+          await progressShown.opened;
           return textResult(HOSTILE);
         }
         return `{"resultType":"complete","content":[],"structuredContent":${/"arguments":(\{.*?\})/.exec(text)![1]}}`;
@@ -268,9 +270,11 @@ describe.runIf(process.platform === 'linux')('on a terminal', () => {
   });
 
   it.each(['--config', '--url'])("shows a call's progress with %s", async (option) => {
-    const { raw, screen } = await runOnTerminal(['call', 'up__slow', ...source(option)]);
-    expect(raw).toContain('Calling up__slow: 1 of 4 copying');
-    expect(screen).toBe(`${SAFE}\n`);
+    progressShown = gate();
+    const { raw, ended } = startOnTerminal(['call', 'up__slow', ...source(option)]);
+    await expect.poll(raw).toContain('Calling up__slow: 1 of 4 copying');
+    progressShown.open();
+    expect((await ended).screen).toBe(`${SAFE}\n`);
   });
 
   it('suggests a cache rule', async () => {
