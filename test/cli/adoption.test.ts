@@ -28,7 +28,8 @@ const SERVERS: Record<string, string[]> = {
 async function sseOrigin() {
   let transport: SSEServerTransport;
   const server = createServer((request, response) => {
-    if (request.method === 'POST') void transport.handlePostMessage(request, response);
+    // A last ping may arrive after `check` has closed its stream, and the SDK then throws.
+    if (request.method === 'POST') transport.handlePostMessage(request, response).catch(() => {});
     else {
       void new McpServer({ name: 'events', version: '1' }).connect(
         (transport = new SSEServerTransport('/messages', response)),

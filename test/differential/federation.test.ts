@@ -45,7 +45,8 @@ describe.each(ERAS)('a %s client', (era) => {
       resetFiles(dir);
       const mcpServers: any = Object.fromEntries(SERVER_NAMES.map((name) => [name, { ...subjects[name].command }]));
       mcpServers.app.cache = [{ match: 'status://*', ttl: '0s' }];
-      client = await connect(await startProxy(transport, { mcpServers, cache: { ttl: '1h' } }), options);
+      const config = { mcpServers, cache: { ttl: '1h' }, limits: { startupWait: '50s' } };
+      client = await connect(await startProxy(transport, config), options);
       return stopProxy;
     });
 

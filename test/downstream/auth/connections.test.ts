@@ -63,6 +63,7 @@ describe("callers' connections to a legacy upstream", () => {
     const upstream = await puppet({
       transport: 'http',
       handlers: {
+        'resources/read': ({ uri }, { headers }) => textResource(uri, headers!['mcp-session-id'] as string),
         'tools/call': async ({ name }, { headers }) => {
           if (name === 'hold') await held.opened;
           return textResult(headers!['mcp-session-id'] as string);
@@ -101,9 +102,9 @@ describe("callers' connections to a legacy upstream", () => {
   it('are closed when idle, and opened again on demand', async () => {
     const { proxy } = await start({ connectionIdle: '200ms' });
     const alice = await connect(proxy, as('alice'));
-    const before = await alice.call('up__now');
+    const before = await alice.readText('mcp://up/own://session');
     await expect.poll(() => connections(proxy)).toBe(1);
-    expect(await alice.call('up__now')).not.toEqual(before);
+    expect(await alice.readText('mcp://up/own://session')).not.toBe(before);
   });
 });
 
