@@ -4,6 +4,7 @@ import type { JsonObject } from '../protocol/json.js';
 import { uriPath, UriTree } from '../protocol/uri-tree.js';
 import { ignore, within } from '../protocol/waiting.js';
 import { UpstreamFailure } from '../upstream/failure.js';
+import { Shares } from '../upstream/shares.js';
 import type { Watch } from '../upstream/watches.js';
 import type { Branch } from './branch.js';
 import { presentError } from './links.js';
@@ -28,7 +29,7 @@ interface Subscription {
 export class Subscriptions {
   readonly #byListener = new Map<Listener, Map<string, Subscription>>();
   readonly #byBranch = new WeakMap<Branch, UriTree<Subscription>>();
-  #total = 0;
+  readonly #shares = new Shares();
 
   constructor(private readonly roster: Roster) {}
 
@@ -39,12 +40,12 @@ export class Subscriptions {
     const existing = own.get(requested);
     if (existing) return existing.established;
     const limit = this.roster.commons.limits.subscriptions;
-    if (own.size >= limit || this.#total >= limit * TOTAL_FACTOR) {
+    if (own.size >= limit || !this.#shares.hasRoom(listener.client.caller, limit * TOTAL_FACTOR)) {
       return Promise.reject(invalidParams(`Too many subscriptions (limits.subscriptions is ${limit})`));
     }
     const subscription: Subscription = { listener, requested, established: Promise.resolve(), seat: undefined };
     own.set(requested, subscription);
-    this.#total++;
+    this.#shares.count(listener.client.caller, 1);
     return (subscription.established = this.#seat(subscription).catch((error: unknown) => {
       if (this.#wanted(subscription)) this.remove(listener, requested);
       throw error;
@@ -56,7 +57,7 @@ export class Subscriptions {
     const subscription = own?.get(requested);
     if (!own || !subscription) return;
     own.delete(requested);
-    this.#total--;
+    this.#shares.count(listener.client.caller, -1);
     this.#unseat(subscription);
   }
 

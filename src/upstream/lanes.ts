@@ -1,8 +1,8 @@
-import pLimit, { type LimitFunction } from 'p-limit';
 import type { Limits, ServerConfig } from '../config/types.js';
-import type { Call } from '../protocol/call.js';
+import { type Call, OPERATOR } from '../protocol/call.js';
 import { Deadline } from './deadline.js';
 import { UpstreamFailure } from './failure.js';
+import { Lane } from './lane.js';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const UPKEEP_CONCURRENCY = 16;
@@ -23,27 +23,27 @@ interface Occupancy {
  * queue apart, so that none can starve another.
  */
 export class Lanes {
-  readonly #tools: LimitFunction;
-  readonly #reads: LimitFunction;
-  readonly #lists: LimitFunction;
-  readonly #subscriptions: LimitFunction;
+  readonly #tools: Lane;
+  readonly #reads: Lane;
+  readonly #lists: Lane;
+  readonly #subscriptions: Lane;
 
   constructor(
     private readonly server: ServerConfig,
     private readonly limits: Limits,
   ) {
-    this.#tools = pLimit(server.concurrency);
-    this.#reads = pLimit(server.concurrency);
-    this.#lists = pLimit(Math.min(server.concurrency, UPKEEP_CONCURRENCY));
-    this.#subscriptions = pLimit(Math.min(server.concurrency, UPKEEP_CONCURRENCY));
+    this.#tools = new Lane(server.concurrency);
+    this.#reads = new Lane(server.concurrency);
+    this.#lists = new Lane(Math.min(server.concurrency, UPKEEP_CONCURRENCY));
+    this.#subscriptions = new Lane(Math.min(server.concurrency, UPKEEP_CONCURRENCY));
   }
 
   get active(): number {
-    return this.#tools.activeCount + this.#reads.activeCount;
+    return this.#tools.active + this.#reads.active;
   }
 
   get queued(): number {
-    return this.#tools.pendingCount + this.#reads.pendingCount;
+    return this.#tools.queued + this.#reads.queued;
   }
 
   /** The timeout covers the wait in the queue too, and so does the hold on `occupied`. */
@@ -55,8 +55,9 @@ export class Lanes {
   ): Promise<T> {
     const { name, requestTimeout } = this.server;
     const lane = this.#laneFor(method, call);
-    if (call && lane.pendingCount >= this.limits.queue) {
-      const detail = `${lane.pendingCount} requests are already waiting (limits.queue). Try again later`;
+    const caller = call?.client.caller ?? OPERATOR;
+    if (call && !lane.hasRoom(caller, this.limits.queue)) {
+      const detail = `${lane.queued} requests are already waiting (limits.queue). Try again later`;
       return Promise.reject(new UpstreamFailure('overloaded', name, detail));
     }
     const timeout = requestTimeout ?? (lane === this.#tools ? undefined : DEFAULT_TIMEOUT_MS);
@@ -82,14 +83,15 @@ export class Lanes {
       deadline.on(fail);
       call?.cancellation.on(cancel);
       // p-limit cannot withdraw a task, so one that was cancelled in the queue passes its turn.
-      lane(() => (deadline.reason ? Promise.reject(deadline.reason) : task(deadline))).then((value) => {
+      const turn = (): Promise<T> => (deadline.reason ? Promise.reject(deadline.reason) : task(deadline));
+      lane.run(caller, turn).then((value) => {
         finish();
         resolve(value);
       }, fail);
     });
   }
 
-  #laneFor(method: string, call: Call | undefined): LimitFunction {
+  #laneFor(method: string, call: Call | undefined): Lane {
     if (call) return runsTool(method) ? this.#tools : this.#reads;
     return method.endsWith('subscribe') ? this.#subscriptions : this.#lists;
   }

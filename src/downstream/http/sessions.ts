@@ -1,5 +1,6 @@
 import type { Limits } from '../../config/types.js';
 import type { Caller } from '../../protocol/call.js';
+import { Shares } from '../../upstream/shares.js';
 import type { Session } from '../legacy/session.js';
 import type { HttpReply } from './response.js';
 
@@ -13,8 +14,7 @@ interface Slot {
 /** The legacy HTTP sessions, longest idle first. Clients rarely say goodbye, so the table must. */
 export class Sessions {
   readonly #slots = new Map<string, Slot>();
-  /** How many sessions each caller has, by partition. */
-  readonly #held = new Map<string, number>();
+  readonly #shares = new Shares();
   readonly #sweeper: NodeJS.Timeout;
 
   constructor(private readonly limits: Limits) {
@@ -26,9 +26,9 @@ export class Sessions {
   }
 
   add(session: Session): void {
+    this.#shares.count(session.client.caller, 1);
     while (this.#slots.size >= this.limits.sessions) this.#makeRoom();
     this.#slots.set(session.id, { session, lastSeen: Date.now() });
-    this.#count(session, 1);
   }
 
   /** Another caller's session does not exist for this one. */
@@ -41,7 +41,7 @@ export class Sessions {
   }
 
   readonly end = (session: Session): void => {
-    if (this.#slots.delete(session.id)) this.#count(session, -1);
+    if (this.#slots.delete(session.id)) this.#shares.count(session.client.caller, -1);
     session.close();
     (session.outbox.outlet as HttpReply | undefined)?.finish(undefined);
   };
@@ -61,18 +61,12 @@ export class Sessions {
     this.#slots.set(slot.session.id, slot);
   }
 
-  #count({ client: { caller } }: Session, change: number): void {
-    const held = (this.#held.get(caller.partition) ?? 0) + change;
-    if (held > 0) this.#held.set(caller.partition, held);
-    else this.#held.delete(caller.partition);
-  }
-
-  /** At the cost of a caller that has the most, so that one cannot push out the others. */
+  /** At the cost of a caller that has the most, the newcomer included, so that one cannot push out the others. */
   #makeRoom(): void {
-    const most = [...this.#held.values()].reduce((a, b) => Math.max(a, b));
+    const { most } = this.#shares;
     let oldest: Session | undefined;
     for (const { session } of this.#slots.values()) {
-      if (this.#held.get(session.client.caller.partition) !== most) continue;
+      if (this.#shares.heldBy(session.client.caller) !== most) continue;
       if (!attended(session)) return this.end(session);
       oldest ??= session;
     }

@@ -87,7 +87,9 @@ export class Conversation {
         `A client of ${client.revision} cannot be asked during ${this.call.method}`,
       );
     }
-    if (this.waiting.full) throw new RpcError(Code.internalError, 'Too many calls await input (limits.waitingCalls)');
+    if (!this.waiting.hasRoom(client.caller)) {
+      throw new RpcError(Code.internalError, 'Too many calls await input (limits.waitingCalls)');
+    }
     const questions = (this.#questions ??= new Map<string, Question>());
     const key = `input-${++this.#asked}`;
     const answered = new Promise<JsonObject>((resolve, reject) => {

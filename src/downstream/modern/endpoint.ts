@@ -8,6 +8,7 @@ import { encodeResponse, type Request } from '../../protocol/messages.js';
 import type { Payload } from '../../protocol/payload.js';
 import { EncodedResult, membersText, joinMembers, needsInput, type Result } from '../../protocol/results.js';
 import { Meta, MODERN, PRODUCT } from '../../protocol/vocabulary.js';
+import { Shares } from '../../upstream/shares.js';
 import { finishWithError, notifyAhead, type Reply, resultResponse } from '../reply.js';
 import { Conversation, type Turn } from './conversation.js';
 import type { Envelope } from './envelope.js';
@@ -22,6 +23,7 @@ const SERVER_INFO = membersText({ [Meta.serverInfo]: PRODUCT });
 export class ModernEndpoint {
   readonly #waiting: WaitingCalls;
   readonly #listening = new Set<Cancellation>();
+  readonly #streams = new Shares();
 
   constructor(private readonly dispatcher: Dispatcher) {
     this.#waiting = new WaitingCalls(dispatcher.limits);
@@ -72,14 +74,17 @@ export class ModernEndpoint {
   }
 
   #listen(request: Request, { client }: Envelope, reply: Reply, turn: Turn): void {
-    const { sessions } = this.dispatcher.limits;
-    if (this.#listening.size >= sessions) {
-      throw new RpcError(Code.internalError, `${sessions} listen streams are already open (limits.sessions)`);
+    if (!this.#streams.hasRoom(client.caller, this.dispatcher.limits.sessions)) {
+      throw new RpcError(Code.internalError, 'Too many listen streams are open (limits.sessions)');
     }
+    this.#streams.count(client.caller, 1);
     this.#listening.add(turn.cancellation);
     void listen(this.dispatcher, request, client, reply, turn.cancellation)
       .then(turn.settle, turn.settle)
-      .finally(() => this.#listening.delete(turn.cancellation));
+      .finally(() => {
+        this.#listening.delete(turn.cancellation);
+        this.#streams.count(client.caller, -1);
+      });
   }
 
   #conclude(conversation: Conversation, result: Promise<Result>): void {

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Limits } from '../../config/types.js';
-import type { Call } from '../../protocol/call.js';
+import type { Call, Caller } from '../../protocol/call.js';
 import { invalidParams } from '../../protocol/errors.js';
 import { asString } from '../../protocol/json.js';
 import { targetOf } from '../../protocol/mirrored-headers.js';
+import { Shares } from '../../upstream/shares.js';
 import type { Conversation } from './conversation.js';
 
 /**
@@ -12,21 +13,24 @@ import type { Conversation } from './conversation.js';
  */
 export class WaitingCalls {
   readonly #waiting = new Map<string, { conversation: Conversation; expiry: NodeJS.Timeout }>();
+  readonly #shares = new Shares();
 
   constructor(private readonly limits: Limits) {}
 
-  get full(): boolean {
-    return this.#waiting.size >= this.limits.waitingCalls;
+  hasRoom(caller: Caller): boolean {
+    return this.#shares.hasRoom(caller, this.limits.waitingCalls);
   }
 
   /** Returns the state that resumes it: random, so it tells nothing and cannot be forged. */
   park(conversation: Conversation): string {
     const state = randomUUID();
+    const { caller } = conversation.call.client;
     const expiry = setTimeout(() => {
-      this.#waiting.delete(state);
+      this.#remove(state, caller);
       conversation.abandon();
     }, this.limits.inputTimeout).unref();
     this.#waiting.set(state, { conversation, expiry });
+    this.#shares.count(caller, 1);
     return state;
   }
 
@@ -41,7 +45,7 @@ export class WaitingCalls {
       throw invalidParams('This requestState belongs to another request');
     }
     clearTimeout(waiting.expiry);
-    this.#waiting.delete(state);
+    this.#remove(state, client.caller);
     return waiting.conversation;
   }
 
@@ -50,5 +54,10 @@ export class WaitingCalls {
       clearTimeout(expiry);
       conversation.abandon();
     }
+  }
+
+  #remove(state: string, caller: Caller): void {
+    this.#waiting.delete(state);
+    this.#shares.count(caller, -1);
   }
 }

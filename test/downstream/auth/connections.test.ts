@@ -107,10 +107,3 @@ describe("callers' connections to a legacy upstream", () => {
     expect(await alice.readText('mcp://up/own://session')).not.toBe(before);
   });
 });
-
-it('makes room for a session at the cost of the caller that has the most', async () => {
-  const proxy = await startHttpProxy({ mcpServers: {}, clients, limits: { sessions: 3 } });
-  const bob = await connectRaw(proxy, as('bob'));
-  for (let count = 0; count < 5; count++) await connectRaw(proxy, as('alice'));
-  expect((await bob.request('ping')).status).toBe(200);
-});

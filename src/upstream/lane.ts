@@ -1,0 +1,52 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Caller } from '../protocol/call.js';
+import { shareOf, Shares } from './shares.js';
+
+/** Slots for one kind of request, and the queue for them. */
+export class Lane {
+  readonly #slots: LimitFunction;
+  /** Requests running or queued. */
+  readonly #shares = new Shares();
+  /** By partition: those beyond their caller's share of the slots. Each waits for one of that caller's own to end. */
+  readonly #heldBack = new Map<string, (() => void)[]>();
+
+  constructor(private readonly concurrency: number) {
+    this.#slots = pLimit(concurrency);
+  }
+
+  get active(): number {
+    return this.#slots.activeCount;
+  }
+
+  get queued(): number {
+    return this.#shares.total - this.active;
+  }
+
+  hasRoom(caller: Caller, queue: number): boolean {
+    return this.#shares.hasRoom(caller, this.concurrency + queue);
+  }
+
+  run<T>(caller: Caller, task: () => Promise<T>): Promise<T> {
+    this.#shares.count(caller, 1);
+    const outcome =
+      caller.partition && this.#shares.heldBy(caller) > shareOf(caller, this.concurrency)
+        ? this.#turnOf(caller).then(() => this.#slots(task))
+        : this.#slots(task);
+    const leave = (): void => this.#leave(caller);
+    outcome.then(leave, leave);
+    return outcome;
+  }
+
+  #turnOf({ partition }: Caller): Promise<void> {
+    const line = this.#heldBack.get(partition) ?? [];
+    this.#heldBack.set(partition, line);
+    return new Promise((resolve) => line.push(resolve));
+  }
+
+  #leave(caller: Caller): void {
+    this.#shares.count(caller, -1);
+    const line = this.#heldBack.get(caller.partition);
+    line?.shift()?.();
+    if (line?.length === 0) this.#heldBack.delete(caller.partition);
+  }
+}
