@@ -1,5 +1,5 @@
 import { type Ask, logThreshold, type Notify } from '../protocol/call.js';
-import type { Cancellation } from '../protocol/cancellation.js';
+import { Cancellation } from '../protocol/cancellation.js';
 import { Code, RpcError } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import type { Notification, Request } from '../protocol/messages.js';
@@ -17,10 +17,14 @@ export interface Unprompted {
 
 const QUESTIONS = ['sampling/createMessage', 'elicitation/create', 'roots/list'];
 const ABOUT_THE_SERVER = /^notifications\/(tools|prompts|resources|tasks|elicitation)\//;
+/** The part of `limits.inputTimeout` for which a question may stand in the way of others. */
+const GRACE = 1 / 10;
 
 /** Hands an upstream's own requests and notifications to the client that caused them. */
 export class Inbound {
   readonly attribution = new Attribution();
+  /** The questions that clients have yet to answer, each under the means to withdraw it. */
+  readonly #open = new Map<Cancellation, { asker: Suspect; since: number }>();
 
   constructor(
     private readonly unprompted: Unprompted,
@@ -47,6 +51,7 @@ export class Inbound {
     const { calls, certain } = this.attribution.suspects(peer.pending.values(), cause, params);
     if (calls.length > 1 || !certain) this.unprompted.asked();
     if (!certain && !this.exclusive) {
+      if (calls.length > 1) this.#withdrawIgnored(calls, peer.limits.inputTimeout * GRACE);
       throw new RpcError(
         Code.internalError,
         `mcp-federate cannot tell which client's call caused this ${method}: calls that may be different clients' overlap. ` +
@@ -55,8 +60,23 @@ export class Inbound {
     }
     const asker = calls.findLast((suspect) => suspect.method === 'tools/call') ?? calls.at(-1);
     if (!asker) return this.unprompted.ask(method, params, ended);
-    const answer = asker.call.ask(method, params, ended);
+    const question = new Cancellation();
+    ended.on((reason) => question.cancel(reason));
+    const answer = asker.call.ask(method, params, question).finally(() => this.#open.delete(question));
+    this.#open.set(question, { asker, since: Date.now() });
     return asker.deadline ? asker.deadline.pauseFor(answer) : answer;
+  }
+
+  /**
+   * A call stays a suspect for as long as it runs, even while it awaits an answer. Failing its question lets the
+   * server end it, which proves that it will ask no more. Cancelling the call would prove nothing.
+   */
+  #withdrawIgnored(calls: Suspect[], grace: number): void {
+    for (const [question, { asker, since }] of this.#open) {
+      if (Date.now() - since < grace || !calls.includes(asker)) continue;
+      const why = `The client has not answered for ${Date.now() - since} ms, which kept other calls' questions from being asked`;
+      question.cancel(new RpcError(Code.internalError, why));
+    }
   }
 }
 

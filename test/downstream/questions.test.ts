@@ -82,6 +82,43 @@ describe("a legacy upstream's question", () => {
     await expect(first.ask('elicitation/create', FORM)).rejects.toMatchObject(refusal);
   });
 
+  it.each(ERAS)("is withdrawn from a %s client that ignores it, once it is in another call's way", async (era) => {
+    const { upstream, held } = await holdingPuppet({ transport: 'stdio' });
+    const proxy = await proxyFor(upstream, {}, { limits: { inputTimeout: '20s' } });
+    const absent = await connectRaw(proxy, { era, capabilities });
+    void callRaw(absent, 1).catch(() => {});
+    const first = await held(1);
+    let withdrawal = '';
+    first.ask('elicitation/create', FORM).catch(({ message }) => (withdrawal = message));
+    await first.ask('ping');
+
+    const result = (await connect(proxy, { era: 'modern', ...answering('Bob') })).call('a__t', { n: 2 });
+    const second = await held(2);
+    await expect
+      .poll(async () => {
+        await expect(second.ask('elicitation/create', FORM)).rejects.toMatchObject({ code: -32603 });
+        return withdrawal;
+      })
+      .toContain("kept other calls' questions");
+    first.finish(textResult('gave up'));
+    await first.ask('ping');
+    expect(await second.ask('elicitation/create', FORM)).toEqual(accept('Bob'));
+    second.finish(textResult('done'));
+    expect(await result).toMatchObject(textResult('done'));
+  });
+
+  it("stays with a client that has only just been asked, though it is in another call's way", async () => {
+    const { upstream, held } = await holdingPuppet({ transport: 'stdio' });
+    const client = await connectRaw(await proxyFor(upstream), { era: 'modern', capabilities });
+    const asking = callRaw(client, 1);
+    const answer = (await held(1)).ask('elicitation/create', FORM);
+    const asked = await asking;
+    void callRaw(client, 2).catch(() => {});
+    await expect((await held(2)).ask('elicitation/create', FORM)).rejects.toMatchObject({ code: -32603 });
+    void callRaw(client, 1, answersTo(asked)).catch(() => {});
+    expect(await answer).toMatchObject({ action: 'accept' });
+  });
+
   it("is not pinned on a client when the proxy's own request caused it", async () => {
     const { upstream, held } = await holdingPuppet({ transport: 'http' });
     const client = await connect(await proxyFor(upstream), answering('Ada'));
