@@ -59,9 +59,14 @@ async function legacyOrSse(handshake: Handshake, peer: Peer): Promise<Connection
   } catch (error) {
     const wrongTransport = !(error instanceof UpstreamFailure) || [400, 404, 405].includes(error.status ?? 0);
     if (!handshake.mayBeSse || !wrongTransport) throw error;
-    return initialize(handshake, await handshake.dial('sse')).catch(() => Promise.reject(error));
+    return initialize(handshake, await handshake.dial('sse')).catch((second: unknown) => {
+      // Of the two attempts, one that got more than an HTTP status says more about what is wrong.
+      throw isBareStatus(error) && !isBareStatus(second) ? second : error;
+    });
   }
 }
+
+const isBareStatus = (error: unknown): boolean => error instanceof UpstreamFailure && error.kind === 'http';
 
 async function discover({ identity, owner }: Handshake, peer: Peer): Promise<Connection> {
   peer.speak(MODERN);

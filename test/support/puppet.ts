@@ -17,6 +17,8 @@ export interface Exchange {
   /** As it was on the wire. */
   text: string;
   headers?: IncomingMessage['headers'];
+  /** The same for all that came to one process or in one session. */
+  link: object;
   cancelled: boolean;
   notify: (method: string, params: object) => void;
   /** Legacy only. Rejects with the client's error. */
@@ -28,7 +30,7 @@ export type Handler = (params: any, exchange: Exchange) => unknown;
 
 export interface PuppetOptions {
   era?: Era;
-  transport?: 'stdio' | 'http';
+  transport?: 'stdio' | 'http' | 'sse';
   capabilities?: object;
   instructions?: string;
   handlers?: Record<string, Handler>;
@@ -38,6 +40,7 @@ type Send = (message: object | string) => void;
 
 /** What one stdio process or HTTP session has asked to hear. */
 interface Link {
+  modern: boolean;
   send?: Send;
   uris: Set<string>;
   running: Map<unknown, () => void>;
@@ -71,7 +74,7 @@ export class Puppet {
   readonly #listens = new Set<{ id: unknown; filter: any; send: Send; end(): void }>();
   readonly #questions = new Map<string, (message: any) => void>();
   readonly #sockets = new Set<Socket>();
-  readonly #modern: boolean;
+  #modern: boolean;
 
   constructor(private readonly options: PuppetOptions) {
     this.#modern = options.era === 'modern';
@@ -79,7 +82,8 @@ export class Puppet {
   }
 
   async start() {
-    const http = this.options.transport === 'http';
+    const { transport = 'stdio' } = this.options;
+    const http = transport !== 'stdio';
     const server = http
       ? createHttpServer((request, response) => void this.#serveHttp(request, response).catch(() => response.destroy()))
       : createTcpServer({ noDelay: true }, (socket) => this.#serveStdio(socket));
@@ -125,6 +129,11 @@ export class Puppet {
     this.#sockets.clear();
   }
 
+  /** Processes started from now on speak `era`. */
+  become(era: Era) {
+    this.#modern = era === 'modern';
+  }
+
   /** Modern only. */
   endListens() {
     for (const listen of this.#listens) listen.end();
@@ -138,11 +147,11 @@ export class Puppet {
     for (const { id, filter, send } of this.#listens) {
       if (listens(filter)) send({ method, params: { ...params, _meta: { [SUBSCRIPTION_ID]: id } } });
     }
-    if (!this.#modern) for (const link of this.#links.values()) if (hears(link)) link.send?.({ method, params });
+    for (const link of this.#links.values()) if (!link.modern && hears(link)) link.send?.({ method, params });
   }
 
   #link(id: string = randomUUID()) {
-    const link: Link = { uris: new Set(), running: new Map() };
+    const link: Link = { modern: this.#modern, uris: new Set(), running: new Map() };
     this.#links.set(id, link);
     return { id, link };
   }
@@ -158,12 +167,28 @@ export class Puppet {
     });
   }
 
+  #serveSse({ method, url, headers }: IncomingMessage, body: string, response: ServerResponse) {
+    if (method === 'GET') {
+      const { id, link } = this.#link();
+      link.send = (message) => response.write(`event: message\ndata: ${encode(message)}\n\n`);
+      response.on('close', () => this.#links.delete(id));
+      response.writeHead(200, { 'content-type': 'text/event-stream' });
+      return void response.write(`event: endpoint\ndata: /messages?session=${id}\n\n`);
+    }
+    const link = this.#links.get(url!.split('=')[1] ?? '');
+    response.writeHead(link ? 202 : 404).end();
+    if (link) void this.#receive(body, link, link.send!, headers);
+  }
+
   async #serveHttp(request: IncomingMessage, response: ServerResponse) {
     const body = await readText(request);
+    if (this.options.transport === 'sse') return this.#serveSse(request, body, response);
     const message = body ? JSON.parse(body) : {};
     let id = request.headers['mcp-session-id'] as string | undefined;
     if (!this.#modern && message.method === 'initialize') response.setHeader('mcp-session-id', (id = this.#link().id));
-    const link: Link | undefined = this.#modern ? { uris: new Set(), running: new Map() } : this.#links.get(id ?? '');
+    const link: Link | undefined = this.#modern
+      ? { modern: true, uris: new Set(), running: new Map() }
+      : this.#links.get(id ?? '');
     if (!link) return void response.writeHead(id ? 404 : 400).end();
     if (request.method === 'DELETE') return void response.end(`${this.#links.delete(id!)}`);
     const send: Send = (event) => response.write(`data: ${encode(event)}\n\n`);
@@ -184,6 +209,7 @@ export class Puppet {
       params,
       text,
       headers,
+      link,
       cancelled: false,
       notify: (name, notified) => send({ method: name, params: notified }),
       ask: (name, asked = {}) =>
@@ -201,7 +227,7 @@ export class Puppet {
     try {
       const handler = this.handlers[method] ?? (() => this.#standard(id, exchange, link, send));
       const result: any = await handler(params, exchange);
-      const complete = this.#modern ? { resultType: 'complete', ...result } : result;
+      const complete = link.modern ? { resultType: 'complete', ...result } : result;
       reply = typeof result === 'string' ? `{"jsonrpc":"2.0","id":${id},"result":${result}}` : { id, result: complete };
     } catch (error: any) {
       reply = { id, error: { code: error.code ?? -32603, message: error.message, data: error.data } };
@@ -214,7 +240,7 @@ export class Puppet {
     const { method, params } = exchange;
     const { capabilities = EVERYTHING, instructions } = this.options;
     if (method in LISTS) return { [LISTS[method as keyof typeof LISTS]]: [] };
-    switch (`${this.#modern ? 'modern' : 'legacy'} ${method}`) {
+    switch (`${link.modern ? 'modern' : 'legacy'} ${method}`) {
       case 'legacy initialize':
         return {
           protocolVersion: LEGACY_VERSION,

@@ -77,14 +77,16 @@ async function revocationEndpoint(issuer: string): Promise<unknown> {
 }
 
 /** A server's 401 may be the only place that names its metadata and its scopes. */
-async function challengeOf({ type, url, headers }: HttpEndpoint): Promise<string> {
+async function challengeOf(endpoint: HttpEndpoint): Promise<string> {
+  const { type, url, headers } = endpoint;
   const response = await fetchFn(url, {
     redirect: 'manual',
     headers: { ...headers, accept: 'application/json, text/event-stream', 'content-type': 'application/json' },
     ...(type !== 'sse' && { method: 'POST', body: '{"jsonrpc":"2.0","id":1,"method":"ping"}' }),
   });
   await response.body?.cancel();
-  return response.headers.get('www-authenticate') ?? (response.status === 401 ? 'Bearer' : '');
+  const challenge = response.headers.get('www-authenticate') ?? (response.status === 401 ? 'Bearer' : '');
+  return !challenge && !response.ok && type === 'auto' ? challengeOf({ ...endpoint, type: 'sse' }) : challenge;
 }
 
 async function authorize(

@@ -50,6 +50,11 @@ export function carriesMessage({ event, data }: StreamEvent): boolean {
   return data.length > 0 && (event === undefined || event === 'message');
 }
 
+/** The specification says 404; servers modelled on the SDK's examples say 400. */
+export function disownsSession(status: number, body: Buffer): boolean {
+  return status === 404 || (status === 400 && /session|not initialized/i.test(body.toString()));
+}
+
 /** The body is left out: it may be a page of HTML, or echo a credential. */
 export function statusFailure(host: TransportHost, status: number): UpstreamFailure {
   const answer = `answered HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trim();

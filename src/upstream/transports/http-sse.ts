@@ -1,6 +1,6 @@
 import { ignore } from '../../protocol/waiting.js';
 import type { UpstreamFailure } from '../failure.js';
-import { carriesMessage, eventBody, isEventStream, statusFailure } from './http-bodies.js';
+import { carriesMessage, disownsSession, eventBody, isEventStream, statusFailure, wholeBody } from './http-bodies.js';
 import type { HttpClient } from './http-client.js';
 import type { Outgoing, Transport, TransportHost } from './transport.js';
 
@@ -18,20 +18,22 @@ export class HttpSseTransport implements Transport {
   }
 
   send({ text, request }: Outgoing, delivered: () => void = ignore): void {
+    const { host } = this;
     const fail = (failure: UpstreamFailure): void => {
-      if (request) this.host.fail(request.id, failure);
+      if (request) host.fail(request.id, failure);
       delivered();
+    };
+    const answered = (status: number, body: Buffer): void => {
+      if (status < 300) return delivered();
+      if (!disownsSession(status, body)) return fail(statusFailure(host, status));
+      fail(host.failure('expired', 'the session expired'));
+      // The stream may look open, but nothing will come on it.
+      host.end(host.failure('lost', 'the session expired'));
     };
     void this.#endpoint.then((url) =>
       this.client.exchange(
         { url, method: 'POST', headers: { 'content-type': 'application/json' }, body: text },
-        {
-          start: (status) => ({
-            data: ignore,
-            end: () => (status < 300 ? delivered() : fail(statusFailure(this.host, status))),
-          }),
-          fail,
-        },
+        { start: (status) => wholeBody(host, (body) => answered(status, body)), fail },
       ),
     );
   }
@@ -54,7 +56,8 @@ export class HttpSseTransport implements Transport {
               if (carriesMessage(event)) return host.receive(event.data);
               if (event.event !== 'endpoint') return;
               const endpoint = URL.parse(event.data.toString(), url.href);
-              if (endpoint?.origin === url.origin) found(endpoint);
+              if (!endpoint) throw host.failure('bad-answer', 'its "endpoint" event holds no URL');
+              if (endpoint.origin === url.origin) found(endpoint);
               else throw host.failure('bad-answer', 'it asks for messages at another origin');
             },
             end: () => host.end(host.failure('lost', 'the event stream ended')),

@@ -3,7 +3,7 @@ import { encodeHeaderValue, targetOf } from '../../protocol/mirrored-headers.js'
 import { MODERN } from '../../protocol/vocabulary.js';
 import { backoff, ignore, STEADY_MS, within } from '../../protocol/waiting.js';
 import type { UpstreamFailure } from '../failure.js';
-import { carriesMessage, eventBody, isEventStream, statusFailure, wholeBody } from './http-bodies.js';
+import { carriesMessage, disownsSession, eventBody, isEventStream, statusFailure, wholeBody } from './http-bodies.js';
 import type { BodyReader, Exchange, HttpClient, HttpRequest, ResponseHandler } from './http-client.js';
 import type { Outgoing, Transport, TransportHost } from './transport.js';
 
@@ -161,12 +161,8 @@ export class StreamableHttpTransport implements Transport {
     });
   }
 
-  /** The specification says 404; servers modelled on the SDK's examples say 400. */
   #forgotSession(status: number, body: Buffer): boolean {
-    return (
-      this.#session !== undefined &&
-      (status === 404 || (status === 400 && /session|not initialized/i.test(body.toString())))
-    );
+    return this.#session !== undefined && disownsSession(status, body);
   }
 
   #expired(): UpstreamFailure {

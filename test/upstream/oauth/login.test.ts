@@ -16,13 +16,14 @@ import {
   upstreamStatus,
   writeConfig,
 } from '../../support/index.js';
+import { untilStatus } from '../../support/unruly.js';
 import { browse, MACHINE, startProtected, startProvider, type TestProvider } from './provider.js';
 
 let provider: TestProvider;
 beforeAll(async () => void (provider = await startProvider()));
 
-async function setUp(entry: object = {}, era?: Era, more: object = {}) {
-  const wiki = await startProtected(provider, era);
+async function setUp(entry: object = {}, era?: Era, more: object = {}, transport?: 'sse') {
+  const wiki = await startProtected(provider, era, transport);
   const config = { mcpServers: { wiki: { url: wiki.url, cache: { ttl: '1h' }, ...entry }, ...more } };
   const env = { MCP_FEDERATE_HOME: tempDir() };
   const folder = join(env.MCP_FEDERATE_HOME, 'oauth');
@@ -103,6 +104,32 @@ it.each(['by the clock', "by the upstream's word"])(
     expect(wiki.upstream.requests('initialize')).toHaveLength(2);
   },
 );
+
+it.each([{ type: 'sse' }, {}])('logs in to an HTTP+SSE upstream given as %o, and renews mid-session', async (entry) => {
+  const { serve, login, wiki } = await setUp(entry, 'legacy', {}, 'sse');
+  const proxy = await serve();
+  const client = await connect(proxy);
+  await untilStatus(proxy, 'wiki', { state: 'needs-login' });
+  await login();
+  await untilStatus(proxy, 'wiki', { state: 'up' });
+  expect(await client.call('wiki__who')).toEqual(textResult('ada'));
+
+  const before = provider.grants.length;
+  wiki.expire();
+  expect(await client.call('wiki__who')).toEqual(textResult('ada'));
+  expect(provider.grants.slice(before)).toEqual(['refresh_token']);
+  expect(wiki.upstream.requests('tools/call')).toHaveLength(2);
+  expect(wiki.upstream.requests('initialize')).toHaveLength(1);
+});
+
+it.each([{ type: 'sse' }, {}])('uses client credentials for an HTTP+SSE upstream given as %o', async (entry) => {
+  const oauth = { grant: 'client_credentials', ...MACHINE };
+  const { serve, wiki } = await setUp({ ...entry, oauth }, 'legacy', {}, 'sse');
+  const client = await connect(await serve());
+  expect(await client.call('wiki__who')).toEqual(textResult('machine'));
+  wiki.refuses = () => true;
+  await expect(client.call('wiki__who')).rejects.toThrow('it refuses even a new token');
+});
 
 it('stores tokens for their owner only, and keeps them out of the log and the status', async () => {
   const { serve, login, wiki, stored, folder } = await setUp({

@@ -8,7 +8,7 @@ import { type Era, onCleanup, puppet, textResource, textResult } from '../../sup
 
 export const MACHINE = { clientId: 'machine', clientSecret: 'secret-of-the-machine' };
 
-async function serve(listener: RequestListener) {
+export async function serve(listener: RequestListener) {
   const server = createServer(listener);
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onCleanup(() => server.close().closeAllConnections());
@@ -97,10 +97,10 @@ export async function browse(start: string | URL): Promise<URL> {
 }
 
 /** An upstream that wants the provider's tokens, and answers with the name of their subject. */
-export async function startProtected(provider: TestProvider, era: Era = 'legacy') {
+export async function startProtected(provider: TestProvider, era: Era = 'legacy', transport: 'http' | 'sse' = 'http') {
   const upstream = await puppet({
     era,
-    transport: 'http',
+    transport,
     handlers: {
       'resources/read': ({ uri }, { headers }) => textResource(uri, headers!['x-user'] as string),
       'tools/call': (_, { headers }) => textResult(headers!['x-user'] as string),
@@ -109,6 +109,10 @@ export async function startProtected(provider: TestProvider, era: Era = 'legacy'
   const origin = await serve(async (request, response) => {
     if (request.url === '/metadata') {
       return void response.end(JSON.stringify({ resource: state.url, authorization_servers: [state.issuer] }));
+    }
+    // Such servers have no route for a POST to the stream's address, and so no check of its token.
+    if (transport === 'sse' && request.method === 'POST' && request.url === '/mcp') {
+      return void response.writeHead(405).end();
     }
     const token = request.headers.authorization?.slice('Bearer '.length) ?? '';
     const verified = await jwtVerify(token, provider.publicKey, { audience: state.url }).catch(() => undefined);
@@ -123,7 +127,8 @@ export async function startProtected(provider: TestProvider, era: Era = 'legacy'
     }
     state.tokens.add(token);
     const headers = { ...request.headers, 'x-user': verified.payload.sub };
-    const onward = forward((upstream.entry as { url: string }).url, { method: request.method, headers }, (answer) => {
+    const target = new URL(request.url!, (upstream.entry as { url: string }).url);
+    const onward = forward(target, { method: request.method, headers }, (answer) => {
       response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
       answer.pipe(response);
     });
