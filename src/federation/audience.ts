@@ -39,6 +39,10 @@ export class Audience implements BranchEvents {
     }
   }
 
+  regrouped(member: Member): void {
+    this.membersChanged([member], []);
+  }
+
   listChanged(branch: Branch, topic: Topic): void {
     for (const listener of this.#servedBy(branch)) announce(listener, topic);
   }

@@ -15,6 +15,8 @@ export interface BranchEvents {
   updated(branch: Branch, uri: string, params: JsonObject): void;
   /** Updates may have been missed. */
   resumed(branch: Branch): void;
+  /** Its server has changed era, and with that which connection serves which client. */
+  regrouped(member: Member): void;
   notified(branch: Branch, method: string, params: JsonObject): void;
   asked(branch: Branch, method: string, params: JsonObject, cancellation: Cancellation): Promise<JsonObject>;
 }
@@ -57,6 +59,7 @@ export class Branch {
       vacated,
       identity,
       owner: tenancy.owner,
+      serves: (client) => tenancy.owner !== undefined || member.keyFor(client) === tenancy.key,
       events: {
         notify: (method, params) => this.#notified(method, params),
         ask: (...question) => events.asked(this, ...question),
@@ -106,7 +109,7 @@ export class Branch {
   }
 
   #resumed(): void {
-    this.member.era = this.upstream.greeting?.era;
+    this.member.reviewEra();
     // What was stored while the channel was down is as doubtful as what was stored before.
     this.member.cache.gap(this.upstream, false);
     this.catalog.refresh();

@@ -102,6 +102,14 @@ export class Member {
       : caller.partition;
   }
 
+  /** After an upgrade or a rollback, connections of both eras can be open. Callers share only while none is legacy. */
+  reviewEra(): void {
+    const before = this.era;
+    const legacy = [...this.branches.values()].some(({ upstream }) => upstream.supervisor.connection?.era === 'legacy');
+    this.era = legacy ? 'legacy' : 'modern';
+    if (before && before !== this.era) this.commons.events.regrouped(this);
+  }
+
   /** Within which a private answer may be reused. */
   partitionOf({ tenancy, upstream }: Branch, caller: Caller): string {
     return tenancy.owner || upstream.greeting?.era === 'legacy' ? tenancy.key : caller.partition;

@@ -2,6 +2,7 @@ import type { Config } from '../config/types.js';
 import type { ClientSession, Handler } from '../protocol/call.js';
 import { requireString } from '../protocol/errors.js';
 import type { Era } from '../protocol/vocabulary.js';
+import { UpstreamFailure } from '../upstream/failure.js';
 import type { Audience } from './audience.js';
 import { complete } from './completion.js';
 import { greet } from './greeting.js';
@@ -55,7 +56,22 @@ export function methodTables(parts: Parts, ownership: Ownership): Record<Era, Ma
   const modern = { 'server/discover': greeting, 'tasks/update': forwardTask };
   const table = (own: Record<string, Handler>): Map<string, Handler> =>
     new Map(
-      Object.entries({ ...shared, ...own }).map(([method, handler]) => [method, keepingOwnership(handler, ownership)]),
+      Object.entries({ ...shared, ...own }).map(([method, handler]) => [
+        method,
+        keepingOwnership(rerouting(handler), ownership),
+      ]),
     );
   return { legacy: table(legacy), modern: table(modern) };
+}
+
+/** A server may change era while a request waits for it. The request then belongs on another connection. */
+function rerouting(handler: Handler): Handler {
+  return (call) => {
+    const result = handler(call);
+    if (!(result instanceof Promise)) return result;
+    return result.catch((error: unknown) => {
+      if (error instanceof UpstreamFailure && error.kind === 'misplaced') return handler(call);
+      throw error;
+    });
+  };
 }

@@ -101,7 +101,8 @@ export class Subscriptions {
     if (!this.#wanted(subscription) || subscription.seat) return;
     // A reload may have replaced the member meanwhile. The old one stays up while it drains.
     const replaced = !this.roster.members.includes(branch.member);
-    if (replaced || upstream.supervisor.state === 'closed') return this.#seat(subscription);
+    const regrouped = branch.member.keyFor(subscription.listener.client) !== branch.tenancy.key;
+    if (replaced || regrouped || upstream.supervisor.state === 'closed') return this.#seat(subscription);
     const watch = upstream.watches.hold(uri);
     subscription.seat = { branch, uri, watch };
     upstream.enter();

@@ -6,6 +6,7 @@ export const AFTERMATH_MS = 60_000;
 export type FailureKind =
   | 'unavailable' // the request did not reach the upstream
   | 'expired' // the upstream turned it away unread, having forgotten the session
+  | 'misplaced' // it was not sent, since its connection is no longer its client's
   | 'lost' // the connection ended while it ran
   | 'timeout'
   | 'overloaded' // our own queue is full

@@ -133,7 +133,14 @@ export class Supervisor {
     const expected = type === 'sse' ? 'legacy' : (this.#era ?? 'auto');
     const era = server.protocol === 'auto' ? expected : server.protocol;
     const dial: Handshake['dial'] = (transport) => this.#dial(attempt, transport === 'sse');
-    return shakeHands({ dial, identity, owner, mayBeSse: type === 'auto' }, era);
+    const handshake = { dial, identity, owner, mayBeSse: type === 'auto' };
+    const remembered = server.protocol === 'auto' && type !== 'sse' && era !== 'auto';
+    return shakeHands(handshake, era).catch((error: unknown) => {
+      // A server that now turns down the era it spoke has been replaced, and requests are waiting for it.
+      const refused = !(error instanceof UpstreamFailure) || error.status === 400;
+      if (remembered && refused) return shakeHands(handshake, 'auto');
+      throw error;
+    });
   }
 
   /** Each process gets the whole `startupTimeout`, and starts only when the last is gone: that may hold a port or a lock. */

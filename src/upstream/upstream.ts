@@ -37,6 +37,8 @@ export interface UpstreamSetting {
   identity: Identity;
   /** The one client that this connection serves, if it serves only one. */
   owner: Client | undefined;
+  /** Whether `client` belongs on this connection, which depends on the server's era. */
+  serves(client: Client): boolean;
   events: UpstreamEvents;
 }
 
@@ -151,6 +153,9 @@ export class Upstream {
   ): Promise<JsonObject> {
     const { call, deadline } = options;
     const connection = this.supervisor.connection ?? (await this.#connected(deadline));
+    if (call && connection.era === 'legacy' && !this.setting.serves(call.client)) {
+      throw connection.peer.failure('misplaced', 'it has restarted with an older protocol. Try again');
+    }
     try {
       if (call?.logLevel) await this.wantLogs(call.logLevel);
       const result = await connection.request(method, params, options);
