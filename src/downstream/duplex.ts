@@ -13,6 +13,7 @@ import { Running } from './running.js';
 
 /** Both directions of one client's connection. */
 export interface Line extends Outlet {
+  readonly via?: 'stdio';
   send(message: Payload): void;
 }
 
@@ -90,6 +91,10 @@ class LineReply implements Reply {
     private readonly line: Line,
     private readonly finished?: () => void,
   ) {}
+
+  get via(): Reply['via'] {
+    return this.line.via;
+  }
 
   get congested(): boolean {
     return this.line.congested;

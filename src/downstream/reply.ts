@@ -2,10 +2,12 @@ import { Cancelled, Code, RpcError, toRpcError } from '../protocol/errors.js';
 import { type JsonObject, stringify } from '../protocol/json.js';
 import { encodeNotification, encodeResponse, type RequestId } from '../protocol/messages.js';
 import type { Payload } from '../protocol/payload.js';
+import type { Arrival } from '../telemetry/tracing.js';
 import type { Outlet } from './outbox.js';
 
 /** The way back to a client for one request. */
 export interface Reply extends Outlet {
+  readonly via: Arrival['via'];
   /** Sends the response, or none for a request that was cancelled. `status` is for HTTP. */
   finish(response: Payload | undefined, status?: number): void;
 }

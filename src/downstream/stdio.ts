@@ -31,6 +31,7 @@ export function serveStreams(
   const writer = new LineWriter(output);
   let shedding = false;
   const line: Line = {
+    via: 'stdio',
     send(message) {
       const unread = output.writableLength;
       const overfull = unread > UNREAD_MESSAGES * dispatcher.limits.upstreamMessage;

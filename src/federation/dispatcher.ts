@@ -10,7 +10,7 @@ import type { Result } from '../protocol/results.js';
 import { type Era, type LogLevel, newIdentity } from '../protocol/vocabulary.js';
 import { Activity } from '../telemetry/activity.js';
 import type { Log } from '../telemetry/log.js';
-import { traceRequest } from '../telemetry/tracing.js';
+import { type Arrival, traceRequest } from '../telemetry/tracing.js';
 import { Audience } from './audience.js';
 import type { Commons } from './member.js';
 import { methodTables } from './methods.js';
@@ -88,13 +88,13 @@ export class Dispatcher {
   }
 
   /** May throw instead of rejecting: a cache hit never waits for a promise, and so neither does a refusal. */
-  handle(call: Call): Result | Promise<Result> {
+  handle(call: Call, arrival?: Arrival): Result | Promise<Result> {
     const handler = this.#handlers[call.client.era].get(call.method);
     if (!handler) throw methodNotFound(call.method);
     const startedAt = performance.now();
     let result: Result | Promise<Result>;
     try {
-      result = traceRequest(call, this.log, handler);
+      result = traceRequest(call, arrival, this.log, handler);
     } catch (error) {
       this.#record(call, startedAt, error);
       throw error;

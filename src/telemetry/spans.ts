@@ -1,19 +1,32 @@
 // https://opentelemetry.io/docs/specs/semconv/gen-ai/mcp/
+import { hash, randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import type * as Api from '@opentelemetry/api';
 import type { Attributes, Context, Span, Tracer } from '@opentelemetry/api';
 import type * as Core from '@opentelemetry/core';
 import type { Endpoint } from '../config/types.js';
 import type { Call, Handler } from '../protocol/call.js';
-import { Cancelled, excerpt, toRpcError } from '../protocol/errors.js';
-import { asObject, asString, type JsonObject } from '../protocol/json.js';
+import { Cancelled, Code, excerpt, toRpcError } from '../protocol/errors.js';
+import { asObject, asString, type JsonObject, stringify } from '../protocol/json.js';
+import type { RequestId } from '../protocol/messages.js';
 import { EncodedResult, type Result } from '../protocol/results.js';
 import { PRODUCT } from '../protocol/vocabulary.js';
 import { UpstreamFailure } from '../upstream/failure.js';
 import type { Log } from './log.js';
-import type { Send, UpstreamRequest } from './tracing.js';
+import type { Arrival, Departure, Send, UpstreamRequest } from './tracing.js';
 
 const MAX_URI_LENGTH = 2000;
+const HTTP = { 'network.transport': 'tcp', 'network.protocol.name': 'http' };
+const PIPE = { 'network.transport': 'pipe' };
+/** On a server span, the conventions do not count these as errors. */
+const CLIENT_MISTAKES: readonly number[] = [
+  Code.parseError,
+  Code.invalidRequest,
+  Code.methodNotFound,
+  Code.invalidParams,
+  Code.resourceNotFound,
+];
+let salt: string | undefined;
 /** Keyed by `route`, which all copies of a call share. */
 const serverContexts = new WeakMap<Call['route'], Context>();
 
@@ -30,10 +43,16 @@ function otel(): NonNullable<typeof loaded> {
 
 const tracer = (): Tracer => otel().api.trace.getTracer(PRODUCT.name, PRODUCT.version);
 
-export function serverSpan(call: Call, log: Log, handler: Handler): Result | Promise<Result> {
+export function serverSpan(
+  call: Call,
+  arrival: Arrival | undefined,
+  log: Log,
+  handler: Handler,
+): Result | Promise<Result> {
   const { context, trace, SpanKind } = otel().api;
   const { method, params, client, route } = call;
   const { name, attributes } = describe(method, params, client.revision, log);
+  if (arrival) Object.assign(attributes, identify(arrival.id, client.session?.id, log), inbound(arrival));
   const ambient = context.active();
   const parent = extract(ambient, params);
   const displaced = parent === ambient ? undefined : trace.getSpanContext(ambient);
@@ -45,23 +64,25 @@ export function serverSpan(call: Call, log: Log, handler: Handler): Result | Pro
     if (route.cache) span.setAttribute('mcp_federate.cache.status', route.cache);
     span.end();
   };
-  return observe(span, () => handler(call), end);
+  return observe(span, 'server', () => handler(call), end);
 }
 
 export function clientSpan(request: UpstreamRequest, log: Log, send: Send): Promise<JsonObject> {
   const { context, trace, SpanKind, ROOT_CONTEXT, defaultTextMapSetter } = otel().api;
   const { server, revision, method, params, call } = request;
   const { name, attributes } = describe(method, params, revision, log);
-  Object.assign(attributes, network(server.endpoint), { 'mcp_federate.upstream': server.name });
+  Object.assign(attributes, outbound(server.endpoint), { 'mcp_federate.upstream': server.name });
   // A background refresh has no server span of its own, but its params name the trace that set it off.
   const parent = (call && serverContexts.get(call.route)) ?? extract(ROOT_CONTEXT, params);
   const span = tracer().startSpan(name, { kind: SpanKind.CLIENT, attributes }, parent);
   const own = trace.setSpan(parent, span);
   const meta = { ...asObject(params._meta) };
   otel().w3c.inject(own, meta, defaultTextMapSetter);
+  const departed: Departure = (id, session) => void span.setAttributes(identify(id, session, log));
   return observe(
     span,
-    () => context.with(own, send, undefined, { ...params, _meta: meta }),
+    'client',
+    () => context.with(own, send, undefined, { ...params, _meta: meta }, departed),
     () => span.end(),
   );
 }
@@ -90,30 +111,49 @@ function describe(
   return { name: `${method} ${target}`, attributes };
 }
 
-function network(endpoint: Endpoint): Attributes {
-  if (!('url' in endpoint)) return endpoint.type === 'stdio' ? { 'network.transport': 'pipe' } : {};
+/** A session id lets its holder act in the session, and an upstream's may be short enough to find from a plain hash. */
+function identify(id: RequestId, session: string | undefined, log: Log): Attributes {
+  return {
+    'jsonrpc.request.id': typeof id === 'string' ? excerpt(log.redact(id)) : stringify(id),
+    'mcp.session.id': session && hash('sha256', (salt ??= randomUUID()) + session).slice(0, 32),
+  };
+}
+
+function inbound({ via }: Arrival): Attributes {
+  if (typeof via !== 'object') return via ? PIPE : {};
+  const { remoteAddress, remotePort } = via.socket;
+  return {
+    ...HTTP,
+    'network.protocol.version': via.httpVersion,
+    'client.address': remoteAddress,
+    'client.port': remotePort,
+  };
+}
+
+function outbound(endpoint: Endpoint): Attributes {
+  if (!('url' in endpoint)) return endpoint.type === 'stdio' ? PIPE : {};
   const { hostname, port, protocol } = new URL(endpoint.url);
   return {
-    'network.transport': 'tcp',
-    'network.protocol.name': 'http',
+    ...HTTP,
+    'network.protocol.version': '1.1',
     'server.address': hostname,
     'server.port': Number(port || (protocol === 'https:' ? 443 : 80)),
   };
 }
 
 /** Notes on `span` how `work` turns out, and leaves it as synchronous as it was. */
-function observe<T extends Result | Promise<Result>>(span: Span, work: () => T, end: () => void): T {
+function observe<T extends Result | Promise<Result>>(
+  span: Span,
+  side: 'server' | 'client',
+  work: () => T,
+  end: () => void,
+): T {
   const answered = (result: Result): void => {
     if (!(result instanceof EncodedResult) && result.isError === true) markError(span, 'tool_error');
     end();
   };
   const failed = (error: unknown): void => {
-    if (error instanceof Cancelled) markError(span, 'cancelled');
-    else if (error instanceof UpstreamFailure) markError(span, error.kind);
-    else {
-      const code = String(toRpcError(error).code);
-      markError(span.setAttribute('rpc.response.status_code', code), code);
-    }
+    noteFailure(span, side, error);
     end();
   };
   try {
@@ -127,7 +167,17 @@ function observe<T extends Result | Promise<Result>>(span: Span, work: () => T, 
   }
 }
 
-/** Without the error's message, which may quote arguments, contents or an upstream's stderr. */
-function markError(span: Span, type: string): void {
-  span.setAttribute('error.type', type).setStatus({ code: otel().api.SpanStatusCode.ERROR });
+/** An upstream's own words stay out: they may quote arguments or contents. */
+function noteFailure(span: Span, side: 'server' | 'client', error: unknown): void {
+  if (error instanceof Cancelled) return markError(span, 'cancelled');
+  const { code } = toRpcError(error);
+  const unanswered = error instanceof UpstreamFailure;
+  if (side === 'server' || !unanswered) span.setAttribute('rpc.response.status_code', String(code));
+  // Where a failure quotes the upstream or its stderr, that follows a colon or a line break.
+  if (unanswered) markError(span, error.kind, error.detail.split(/: |\n/, 1)[0]);
+  else if (side === 'client' || !CLIENT_MISTAKES.includes(code)) markError(span, String(code));
+}
+
+function markError(span: Span, type: string, message?: string): void {
+  span.setAttribute('error.type', type).setStatus({ code: otel().api.SpanStatusCode.ERROR, message });
 }

@@ -9,6 +9,7 @@ import type { Message, Notification, Request, RequestId } from '../protocol/mess
 import { firstMark } from '../protocol/payload.js';
 import { Meta, MODERN } from '../protocol/vocabulary.js';
 import type { Log } from '../telemetry/log.js';
+import type { Departure } from '../telemetry/tracing.js';
 import type { Deadline } from './deadline.js';
 import { type FailureKind, UpstreamFailure } from './failure.js';
 import { withoutSecrets } from './redaction.js';
@@ -20,6 +21,7 @@ export interface RequestOptions {
   headers?: Record<string, string>;
   /** Takes the notifications of a `subscriptions/listen` request. */
   stream?: Notify;
+  departed?: Departure;
 }
 
 export interface Pending extends RequestOptions {
@@ -84,6 +86,7 @@ export class Peer implements TransportHost {
     if (deadline?.reason) return Promise.reject(deadline.reason);
     if (this.endedBy) return Promise.reject(this.failure('unavailable', this.endedBy.detail));
     const id = this.#nextId++;
+    options.departed?.(id, this.transport.session);
     const meta = asObject(params._meta);
     const progressToken = meta?.progressToken;
     // Two clients may have chosen the same token; our request id is unique.

@@ -113,11 +113,16 @@ export class Upstream {
   /** Without a `call`, the request is the proxy's own. */
   request(method: string, params: JsonObject, call?: Call, headers?: Record<string, string>): Promise<JsonObject> {
     const { server, log, lanes } = this.setting;
-    return traceUpstream({ server, revision: this.greeting?.revision, method, params, call }, log, (traced) => {
-      if (this.hung) return Promise.reject(this.#unavailable());
-      const send = (deadline: Deadline): Promise<JsonObject> => this.#send(method, traced, { call, deadline, headers });
-      return lanes.run(method, call, send, call ? this : undefined);
-    });
+    return traceUpstream(
+      { server, revision: this.greeting?.revision, method, params, call },
+      log,
+      (traced, departed) => {
+        if (this.hung) return Promise.reject(this.#unavailable());
+        const send = (deadline: Deadline): Promise<JsonObject> =>
+          this.#send(method, traced, { call, deadline, headers, departed });
+        return lanes.run(method, call, send, call ? this : undefined);
+      },
+    );
   }
 
   /** Keeps the connection from being stopped as idle, until `leave`. */

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import {
   connect,
+  connectRaw,
   type Era,
   ERAS,
   puppet,
@@ -12,6 +13,7 @@ import {
   textResult,
   tool,
 } from '../support/index.js';
+import { echoUri } from '../support/unruly.js';
 import { CLIENT, collector, SERVER } from './collector.js';
 
 const TRACE = '0af7651916cd43dd8448eb211c80319c';
@@ -84,6 +86,47 @@ it('marks failures, and keeps secrets, arguments and contents out', async () => 
     { kind: SERVER, attributes: { 'error.type': '-32001' }, resource: { 'service.name': 'mcp-federate' } },
   ]);
   expect(JSON.stringify(otlp.spans())).not.toMatch(new RegExp(`${SECRET}|private words|tenant`));
+});
+
+it.each(ERAS)('names the requests of %s peers, and their sessions by an alias', async (era) => {
+  const otlp = await collector();
+  const notes = await puppet({ era, transport: 'http', handlers: { 'resources/read': echoUri } });
+  const proxy = await startHttpProxy({ mcpServers: { notes: notes.entry } }, otlp);
+  const clients = [await connectRaw(proxy, { era }), await connectRaw(proxy, { era })];
+  const ids = [];
+  for (const at of [0, 0, 1]) ids.push(`${(await clients[at]!.request('resources/read', { uri: URI })).json.id}`);
+  await proxy.stop();
+
+  const reads = notes.requests('resources/read');
+  const values = (kind: number, key: string) =>
+    otlp
+      .spans()
+      .flatMap((span) => (span.name === 'resources/read' && span.kind === kind ? [span.attributes[key]] : []));
+  expect(values(SERVER, 'jsonrpc.request.id')).toEqual(ids);
+  expect(values(CLIENT, 'jsonrpc.request.id')).toEqual(reads.map(({ text }) => `${JSON.parse(text).id}`));
+  expect(values(SERVER, 'network.transport')).toEqual(Array(3).fill('tcp'));
+  expect(values(SERVER, 'client.address')).toEqual(Array(3).fill('127.0.0.1'));
+  const aliases = [...values(SERVER, 'mcp.session.id'), ...values(CLIENT, 'mcp.session.id')];
+  const firstSeenAt = era === 'legacy' ? [0, 0, 2, 3, 3, 3] : Array(6).fill(undefined);
+  expect(aliases.map((alias) => alias && aliases.indexOf(alias))).toEqual(firstSeenAt);
+  for (const { headers } of [...clients, reads[0]!]) {
+    expect(JSON.stringify(otlp.spans())).not.toContain(headers!['mcp-session-id'] ?? 'mcp.session.id');
+  }
+});
+
+it("describes why no answer came without the upstream's words, and does not fail for a client's mistake", async () => {
+  const otlp = await collector();
+  const { notes, proxy, client, read } = await federate(otlp.env);
+  notes.handlers['resources/read'] = () => Promise.reject({ code: -32020, message: 'private words' });
+  await expect(read()).rejects.toThrow('private words');
+  await expect(client.call('unknown')).rejects.toThrow('Unknown tool');
+  await proxy.stop();
+
+  const status = { code: 2, message: "it rejected the proxy's request" };
+  expect(otlp.spans().filter(({ traceId }) => traceId === TRACE)).toMatchObject([{ status }, { status }]);
+  const mistake = otlp.spans().find(({ name }) => name === 'tools/call unknown');
+  expect(mistake).toMatchObject({ status: { code: 0 }, attributes: { 'rpc.response.status_code': '-32602' } });
+  expect(JSON.stringify(otlp.spans())).not.toContain('private words');
 });
 
 it('speaks protobuf by default, with the headers it was given', async () => {

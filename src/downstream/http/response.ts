@@ -1,4 +1,4 @@
-import type { ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Cancellation } from '../../protocol/cancellation.js';
 import { Code, RpcError } from '../../protocol/errors.js';
 import { encodeResponse, type RequestId } from '../../protocol/messages.js';
@@ -50,6 +50,10 @@ export class HttpReply implements Reply {
   #streaming = false;
 
   constructor(private readonly response: ServerResponse) {}
+
+  get via(): IncomingMessage {
+    return this.response.req;
+  }
 
   get congested(): boolean {
     return this.response.writableLength > CONGESTION_BYTES;

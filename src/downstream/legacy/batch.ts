@@ -25,6 +25,7 @@ export function serveBatch(session: Session, messages: Message[], reply: Reply):
   const responses: string[] = [];
   let open = messages.filter(expectsReply).length;
   const part: Reply = {
+    via: reply.via,
     send: (message) => reply.send(message),
     whenDrained: (listener) => reply.whenDrained(listener),
     get congested() {

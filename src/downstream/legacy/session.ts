@@ -8,6 +8,7 @@ import { encodeNotification, encodeResponse, type Message, type Request } from '
 import { EncodedResult, needsInput, type Result } from '../../protocol/results.js';
 import { isLogLevel, LEGACY_REVISIONS, LOG_LEVELS, type LogLevel } from '../../protocol/vocabulary.js';
 import { NEWEST_LEGACY, PRODUCT, TOPICS } from '../../protocol/vocabulary.js';
+import type { Arrival } from '../../telemetry/tracing.js';
 import { isFleeting, Outbox } from '../outbox.js';
 import { requireAbleToAnswer, worded } from '../questions.js';
 import { finishWithError, notifyAhead, type Reply, resultResponse } from '../reply.js';
@@ -146,18 +147,18 @@ export class Session implements ClientSession {
       );
     };
     try {
-      succeed(this.#dispatch(call));
+      succeed(this.#dispatch(call, { id: request.id, via: reply.via }));
     } catch (error) {
       fail(error);
     }
   }
 
-  #dispatch(call: Call): Result | Promise<Result> {
+  #dispatch(call: Call, arrival: Arrival): Result | Promise<Result> {
     switch (call.method) {
       case 'ping':
         return {};
       case 'initialize':
-        return Promise.resolve(this.dispatcher.handle(call)).then((greeting) => ({
+        return Promise.resolve(this.dispatcher.handle(call, arrival)).then((greeting) => ({
           protocolVersion: this.client.revision,
           serverInfo: PRODUCT,
           ...(greeting as JsonObject),
@@ -167,7 +168,7 @@ export class Session implements ClientSession {
         this.logLevel = call.params.level;
         return this.dispatcher.wantLogs(this.client, this.logLevel).then(() => ({}));
       default:
-        return this.dispatcher.handle(call);
+        return this.dispatcher.handle(call, arrival);
     }
   }
 }

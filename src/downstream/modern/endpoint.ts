@@ -58,7 +58,7 @@ export class ModernEndpoint {
       const resumed = params.requestState === undefined ? undefined : this.#waiting.take(opening);
       if (resumed) return resumed.attend(turn, asObject(params.inputResponses));
       const conversation = new Conversation(this.#waiting, opening);
-      const result = this.dispatcher.handle(conversation.call);
+      const result = this.dispatcher.handle(conversation.call, { id, via: reply.via });
       if (!(result instanceof Promise)) return turn.settle(result);
       conversation.attend(turn);
       this.#conclude(conversation, result);

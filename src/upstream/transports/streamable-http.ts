@@ -20,9 +20,9 @@ interface ResumePoint {
 
 export class StreamableHttpTransport implements Transport {
   readonly streamPerRequest = true;
+  session: string | undefined;
   readonly #exchanges = new Map<number, Exchange>();
   #revision: string | undefined;
-  #session: string | undefined;
   #closed = false;
 
   constructor(
@@ -64,7 +64,7 @@ export class StreamableHttpTransport implements Transport {
 
   async close(): Promise<void> {
     this.#closed = true;
-    if (this.#session) {
+    if (this.session) {
       const goodbye = new Promise((end) => {
         const handler: ResponseHandler = { start: () => ({ data: ignore, end: () => end(undefined) }), fail: end };
         this.client.exchange(this.#request('DELETE', '*/*'), handler);
@@ -77,7 +77,7 @@ export class StreamableHttpTransport implements Transport {
   #request(method: HttpRequest['method'], accept: string): HttpRequest {
     const headers: Record<string, string> = { accept };
     if (this.#revision) headers['mcp-protocol-version'] = this.#revision;
-    if (this.#session) headers['mcp-session-id'] = this.#session;
+    if (this.session) headers['mcp-session-id'] = this.session;
     return { url: this.url, method, headers };
   }
 
@@ -91,7 +91,7 @@ export class StreamableHttpTransport implements Transport {
       this.host.fail(id, resumed ? this.host.failure('lost', failure.detail) : failure);
     };
     const start = (status: number, headers: IncomingHttpHeaders): BodyReader => {
-      if (opensSession) this.#session = headers['mcp-session-id']?.toString();
+      if (opensSession) this.session = headers['mcp-session-id']?.toString();
       if (isEventStream(status, headers)) return this.#answerStream(id, resume);
       return wholeBody(this.host, (body) => {
         this.#exchanges.delete(id);
@@ -162,7 +162,7 @@ export class StreamableHttpTransport implements Transport {
   }
 
   #forgotSession(status: number, body: Buffer): boolean {
-    return this.#session !== undefined && disownsSession(status, body);
+    return this.session !== undefined && disownsSession(status, body);
   }
 
   #expired(): UpstreamFailure {

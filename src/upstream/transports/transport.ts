@@ -14,6 +14,8 @@ export interface Outgoing {
 export interface Transport {
   /** Whether each request has a stream of its own, so that an upstream's messages name the request that caused them. */
   readonly streamPerRequest: boolean;
+  /** The `Mcp-Session-Id` that the upstream gave. */
+  readonly session?: string;
   /** Calls `delivered` once later messages can no longer overtake this one. */
   send(message: Outgoing, delivered?: () => void): void;
   /** Drops the stream of a request that is no longer wanted. */
