@@ -3,6 +3,8 @@ import { Code, invalidParams, RpcError } from '../protocol/errors.js';
 import { asObject, asString, type JsonObject } from '../protocol/json.js';
 import { metaWithout } from '../protocol/meta.js';
 import { type Era, Extension, type Identity, Meta, MODERN, type Topic } from '../protocol/vocabulary.js';
+import { ignore } from '../protocol/waiting.js';
+import { UpstreamFailure } from './failure.js';
 import type { Peer, RequestOptions } from './peer.js';
 
 // Never roots: some servers replace their allowed folders with them, and one client's must not bind the others.
@@ -11,6 +13,7 @@ const SHARED_CAPABILITIES: JsonObject = {
   elicitation: { form: {}, url: {} },
   extensions: { [Extension.apps]: { mimeTypes: ['text/html;profile=mcp-app'] } },
 };
+const SDK_BAD_REQUEST = -32000;
 
 /** What an upstream of `era` is told that its client can do. Tasks are not translated between eras. */
 export function declaredCapabilities(era: Era, client: Client | undefined): JsonObject {
@@ -62,6 +65,7 @@ export class Connection {
     try {
       result = await this.peer.request(method, sent, options);
     } catch (error) {
+      if (this.era === 'modern' && this.peer.transport.streamPerRequest && soundsLegacy(error)) this.#doubtEra(method);
       throw this.#blame(error);
     }
     if (result.resultType === 'complete') result.resultType = undefined;
@@ -88,10 +92,22 @@ export class Connection {
     return foreign ? { ...params, inputResponses: undefined, task: undefined } : params;
   }
 
+  /** Behind a URL, a server can be replaced without any connection being refused. */
+  #doubtEra(refused: string): void {
+    if (refused !== 'server/discover') this.request('server/discover', {}).catch(ignore);
+    else this.peer.endAfterAnswers(this.peer.failure('lost', `it no longer speaks ${MODERN}`));
+  }
+
   /** A complaint about headers or versions is about our request, not the client's. */
   #blame(error: unknown): unknown {
     const ours =
       error instanceof RpcError && [Code.headerMismatch, Code.unsupportedVersion].includes(error.code as never);
     return ours ? this.peer.failure('http', `it rejected the proxy's request: ${error.message}`, 400) : error;
   }
+}
+
+/** How legacy HTTP servers turn away a request that has no session, or names a revision that they do not know. */
+function soundsLegacy(error: unknown): boolean {
+  if (error instanceof UpstreamFailure) return error.status === 400;
+  return error instanceof RpcError && (error.code === SDK_BAD_REQUEST || error.code === Code.invalidRequest);
 }

@@ -71,3 +71,12 @@ it('keeps callers off a running legacy process when a later one of the same serv
   const links = [upstream.requests('initialize')[0]!, ...upstream.requests('tools/call')].map(({ link }) => link);
   expect(new Set(links).size).toBe(3);
 });
+
+it('notices that an HTTP server has become legacy, though no connection to it was refused', async () => {
+  const handlers = { 'tools/call': () => textResult('done') };
+  const upstream = await puppet({ era: 'modern', transport: 'http', handlers });
+  const client = await connect(await startHttpProxy({ mcpServers: { a: upstream.entry } }));
+  await client.call('a__work');
+  upstream.become('legacy');
+  await expect.poll(() => client.call('a__work').catch(String)).toEqual(textResult('done'));
+});
