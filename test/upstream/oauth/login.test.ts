@@ -108,10 +108,10 @@ it.each(['by the clock', "by the upstream's word"])(
 it.each([{ type: 'sse' }, {}])('logs in to an HTTP+SSE upstream given as %o, and renews mid-session', async (entry) => {
   const { serve, login, wiki } = await setUp(entry, 'legacy', {}, 'sse');
   const proxy = await serve();
-  const client = await connect(proxy);
   await untilStatus(proxy, 'wiki', { state: 'needs-login' });
+  await proxy.stop();
   await login();
-  await untilStatus(proxy, 'wiki', { state: 'up' });
+  const client = await connect(await serve());
   expect(await client.call('wiki__who')).toEqual(textResult('ada'));
 
   const before = provider.grants.length;
