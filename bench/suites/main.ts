@@ -45,12 +45,10 @@ export function listing(id: string, upstreams: number, total: number, rivals: Co
     targets,
     async prepare({ session, others = [] }) {
       const sessions = [session, ...(await Promise.all(others.map((other) => other.connect())))];
-      return async () => {
-        let lists: string[][] = [];
-        const ms = await elapsedMs(async () => (lists = await Promise.all(sessions.map(listResources))));
-        for (const uris of lists) expectDistinct(uris, total / sessions.length);
-        return ms;
-      };
+      let lists: string[][] = [];
+      const list = async (): Promise<unknown> => (lists = await Promise.all(sessions.map(listResources)));
+      const check = async (): Promise<void> => lists.forEach((uris) => expectDistinct(uris, total / sessions.length));
+      return async (seconds) => median(await latencies(1, forSeconds(seconds), list, check));
     },
   };
   const catalog = { upstreams, resources: total / upstreams };
