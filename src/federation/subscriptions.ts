@@ -1,10 +1,10 @@
 import type { Listener } from '../protocol/call.js';
 import { invalidParams, RpcError } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
+import { Shares } from '../protocol/shares.js';
 import { uriPath, UriTree } from '../protocol/uri-tree.js';
 import { ignore, within } from '../protocol/waiting.js';
 import { UpstreamFailure } from '../upstream/failure.js';
-import { Shares } from '../upstream/shares.js';
 import type { Watch } from '../upstream/watches.js';
 import type { Branch } from './branch.js';
 import { presentError } from './links.js';

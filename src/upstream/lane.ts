@@ -1,6 +1,6 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Caller } from '../protocol/call.js';
-import { shareOf, Shares } from './shares.js';
+import { shareOf, Shares } from '../protocol/shares.js';
 
 /** Slots for one kind of request, and the queue for them. */
 export class Lane {

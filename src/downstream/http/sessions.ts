@@ -1,6 +1,6 @@
 import type { Limits } from '../../config/types.js';
 import type { Caller } from '../../protocol/call.js';
-import { Shares } from '../../upstream/shares.js';
+import { Shares } from '../../protocol/shares.js';
 import type { Session } from '../legacy/session.js';
 import type { HttpReply } from './response.js';
 

@@ -7,8 +7,8 @@ import { asArray, asObject, isObject, type JsonObject } from '../../protocol/jso
 import { encodeResponse, type Request } from '../../protocol/messages.js';
 import type { Payload } from '../../protocol/payload.js';
 import { EncodedResult, membersText, joinMembers, needsInput, type Result } from '../../protocol/results.js';
+import { Shares } from '../../protocol/shares.js';
 import { Meta, MODERN, PRODUCT } from '../../protocol/vocabulary.js';
-import { Shares } from '../../upstream/shares.js';
 import { finishWithError, notifyAhead, type Reply, resultResponse } from '../reply.js';
 import { Conversation, type Turn } from './conversation.js';
 import type { Envelope } from './envelope.js';

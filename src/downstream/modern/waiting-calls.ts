@@ -4,7 +4,7 @@ import type { Call, Caller } from '../../protocol/call.js';
 import { invalidParams } from '../../protocol/errors.js';
 import { asString } from '../../protocol/json.js';
 import { targetOf } from '../../protocol/mirrored-headers.js';
-import { Shares } from '../../upstream/shares.js';
+import { Shares } from '../../protocol/shares.js';
 import type { Conversation } from './conversation.js';
 
 /**

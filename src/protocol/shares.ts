@@ -1,4 +1,4 @@
-import type { Caller } from '../protocol/call.js';
+import type { Caller } from './call.js';
 
 const SHARE = 3 / 4;
 
