@@ -7,6 +7,7 @@ import { backoff, ignore, STEADY_MS } from '../protocol/waiting.js';
 import type { Connection } from './connection.js';
 import { Deadline } from './deadline.js';
 import { UpstreamFailure } from './failure.js';
+import { Handover } from './handover.js';
 
 const ACKNOWLEDGE_MS = 10_000;
 
@@ -20,6 +21,7 @@ export interface StreamEvents {
  * before it closes the last, and changes made meanwhile go out together.
  */
 export class ListenStream {
+  readonly #handover: Handover;
   #open: Deadline | undefined;
   #running: Promise<unknown> = Promise.resolve();
   #queued: Promise<JsonObject> | undefined;
@@ -32,7 +34,9 @@ export class ListenStream {
     /** The filter wanted now; none when there is nothing to listen to. */
     private readonly filter: () => JsonObject | undefined,
     private readonly events: StreamEvents,
-  ) {}
+  ) {
+    this.#handover = new Handover(events.notify);
+  }
 
   /** Resolves to the filter that the upstream acknowledged. */
   renew(): Promise<JsonObject> {
@@ -51,6 +55,7 @@ export class ListenStream {
   close(): void {
     this.#closed = true;
     clearTimeout(this.#retry);
+    this.#handover.close();
     this.#open?.cancel();
   }
 
@@ -65,10 +70,9 @@ export class ListenStream {
       if (error instanceof UpstreamFailure || this.#failures > 0) this.#reopenLater();
       throw error;
     }
-    // Over HTTP, an update sent just before the new stream began may still be unread on the old one.
-    if (this.connection.peer.transport.streamPerRequest) setImmediate(() => previous?.cancel());
+    if (previous && filter && this.connection.peer.transport.streamPerRequest) this.#handover.retire(previous);
     else previous?.cancel();
-    if (this.#closed) this.#open?.cancel();
+    if (this.#closed) this.close();
     else this.events.broken(this, false);
     return acknowledged;
   }
@@ -80,7 +84,7 @@ export class ListenStream {
     return new Promise((resolve, reject) => {
       const stream: Notify = (method, params) => {
         if (method !== 'notifications/subscriptions/acknowledged') {
-          return this.events.notify(method, { ...params, _meta: metaWithout(params, Meta.subscriptionId) });
+          return this.#handover.heard(deadline, method, { ...params, _meta: metaWithout(params, Meta.subscriptionId) });
         }
         deadline.clear();
         this.#open = deadline;

@@ -69,6 +69,21 @@ describe('subscriptions', () => {
     },
   );
 
+  it('pass on an update that is delayed on the stream that was replaced, but not its copies', async () => {
+    const { client, upstream, answer } = await counting({ era: 'modern', transport: 'http', server: HOUR });
+    await client.subscribe('mcp://s/a://first');
+    const replaced = upstream.requests('subscriptions/listen').at(-1)!;
+    // The read is sent only once the stream that covers it has been acknowledged.
+    upstream.handlers['resources/read'] = (params, exchange) => {
+      upstream.updated('a://first/on-both', 'a://first');
+      replaced.notify('notifications/resources/updated', { uri: 'a://first/delayed' });
+      return answer(params, exchange);
+    };
+    await client.read('mcp://s/a://second');
+    await expect.poll(() => heard(client)).toEqual(['mcp://s/a://first/on-both', 'mcp://s/a://first/delayed']);
+    await expect.poll(() => replaced.cancelled).toBe(true);
+  });
+
   it('take thousands of URIs to a modern upstream in a few requests', async () => {
     const { client, upstream } = await counting({ era: 'modern', clientEra: 'modern' });
     const uris = Array.from({ length: 5000 }, (_, index) => `mcp://s/a://${index}`);
