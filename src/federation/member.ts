@@ -165,7 +165,7 @@ export class Member {
 
   #open(key: string, client: Client): Branch {
     // A request that was being routed during a reload must not start a process that nobody would end.
-    if (this.#closed) throw new UpstreamFailure('unavailable', this.server.name, 'it was shut down');
+    if (this.#closed) throw new UpstreamFailure('misplaced', this.server.name, 'it was shut down');
     const { caller, session } = client;
     const { limits } = this.commons;
     const others = [...this.branches.values()].filter((branch) => branch !== this.primary);

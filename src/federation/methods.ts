@@ -58,19 +58,21 @@ export function methodTables(parts: Parts, ownership: Ownership): Record<Era, Ma
     new Map(
       Object.entries({ ...shared, ...own }).map(([method, handler]) => [
         method,
-        keepingOwnership(rerouting(handler), ownership),
+        keepingOwnership(rerouting(handler, roster), ownership),
       ]),
     );
   return { legacy: table(legacy), modern: table(modern) };
 }
 
-/** A server may change era while a request waits for it. The request then belongs on another connection. */
-function rerouting(handler: Handler): Handler {
+/** While a request waits for a server, that may change era or be reconfigured. It then belongs on another connection. */
+function rerouting(handler: Handler, roster: Roster): Handler {
   return (call) => {
     const result = handler(call);
     if (!(result instanceof Promise)) return result;
     return result.catch((error: unknown) => {
-      if (error instanceof UpstreamFailure && error.kind === 'misplaced') return handler(call);
+      const misplaced = error instanceof UpstreamFailure && error.kind === 'misplaced';
+      // At shutdown the roster is empty, and a second try would only say that the server is unknown.
+      if (misplaced && roster.members.length > 0) return handler(call);
       throw error;
     });
   };

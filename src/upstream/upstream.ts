@@ -181,12 +181,13 @@ export class Upstream {
   }
 
   #unavailable(): UpstreamFailure {
-    const { failure } = this.supervisor;
+    const { failure, state } = this.supervisor;
+    if (state === 'closed') return new UpstreamFailure('misplaced', this.setting.server.name, 'it was shut down');
     const detail = this.hung ? this.#watchdog?.verdict : failure?.detail;
     const kind = !this.hung && failure?.kind === 'unauthorized' ? failure.kind : 'unavailable';
     // Once a server has run, its stderr may be about other callers.
     const lastWords = this.greeting || this.#stderr.length === 0 ? '' : `\n${this.#stderr.slice(-5).join('\n')}`;
-    return new UpstreamFailure(kind, this.setting.server.name, `${detail ?? 'it was shut down'}${lastWords}`);
+    return new UpstreamFailure(kind, this.setting.server.name, `${detail ?? 'it is not running'}${lastWords}`);
   }
 
   async #prepare(connection: Connection): Promise<void> {

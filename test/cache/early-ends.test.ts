@@ -117,6 +117,19 @@ describe('the operator', () => {
     expect([await read('a://x'), await read('a://x')]).toEqual(['1 bypass', '2 bypass']);
   });
 
+  it('fails no read by reconfiguring its server: the new one answers', async () => {
+    const config = { limits: { drain: '0s' } };
+    const { read, proxy, upstream, answer } = await counting({
+      config,
+      handlers: { 'resources/read': () => new Promise(() => {}) },
+    });
+    const reading = read('a://x');
+    await expect.poll(() => upstream.requests('resources/read')).toHaveLength(1);
+    upstream.handlers['resources/read'] = answer;
+    writeConfig({ mcpServers: { s: { ...upstream.entry, ...HOUR } }, ...config }, proxy.configPath);
+    expect(await reading).toBe('1 miss');
+  });
+
   it('ends the entries of a server by reconfiguring it', async () => {
     const { read, proxy, upstream } = await counting({ server: HOUR });
     await read('a://x');
