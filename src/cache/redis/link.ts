@@ -2,11 +2,15 @@ import type { Redis } from 'ioredis';
 import { messageOf } from '../../protocol/errors.js';
 import { within } from '../../protocol/waiting.js';
 import type { Log } from '../../telemetry/log.js';
+import { Patience } from './patience.js';
 
 /** In every key, so that releases with different formats never read each other's. */
 export const KEY_PREFIX = 'mcp-federate:v1';
 
 const TIMEOUT_MS = 1000;
+// For what the client sends by itself, such as the handshake of a reconnect.
+const LAST_RESORT_MS = 10_000;
+const SILENT = 'it does not answer';
 const RECONNECT_MS = 200;
 
 export interface RedisListener {
@@ -21,6 +25,7 @@ export class RedisLink {
   starting: Promise<unknown> | undefined;
   /** Names this run of the Redis server. Data from another run may be an old snapshot. */
   run = '';
+  readonly #patience = new Patience(TIMEOUT_MS, () => this.#giveUp(SILENT));
   #client: Redis | undefined;
   #state: 'starting' | 'up' | 'down' | 'closed' = 'starting';
 
@@ -28,10 +33,9 @@ export class RedisLink {
     url: string,
     private readonly log: Log,
   ) {
-    this.starting = within(2 * TIMEOUT_MS, this.#connect(url)).then(() => {
-      this.starting = undefined;
-      if (this.#state === 'starting') this.#lose('it does not answer');
-    });
+    this.starting = this.#connect(url)
+      .catch((error: unknown) => this.#lose(messageOf(error)))
+      .then(() => (this.starting = undefined));
   }
 
   get up(): boolean {
@@ -41,10 +45,9 @@ export class RedisLink {
   async command<T>(send: (redis: Redis) => Promise<T>): Promise<T | undefined> {
     if (!this.#client || !this.up) return undefined;
     try {
-      return await send(this.#client);
+      return await this.#patience.waitFor(send(this.#client));
     } catch (error) {
-      // We cannot know what became of the command, which is as bad as a lost connection.
-      if (this.#lose(messageOf(error))) this.#client.disconnect(true);
+      this.#giveUp(messageOf(error));
       return undefined;
     }
   }
@@ -60,17 +63,21 @@ export class RedisLink {
     const { Redis } = await import('ioredis');
     if (this.#state === 'closed') return;
     const client = (this.#client = new Redis(url, {
-      commandTimeout: TIMEOUT_MS,
+      commandTimeout: LAST_RESORT_MS,
       disconnectTimeout: 0,
       retryStrategy: () => RECONNECT_MS,
       enableOfflineQueue: false,
       maxRetriesPerRequest: 0,
       autoResendUnfulfilledCommands: false,
     }));
-    await new Promise((attempted) => {
+    const attempt = new Promise((attempted) => {
       client.on('ready', () => void this.#ready(client).then(attempted));
       client.on('error', (error) => attempted(this.#lose(messageOf(error))));
       client.on('close', () => attempted(this.#lose('the connection was closed')));
+    });
+    await new Promise((attempted, failed) => {
+      const patience = new Patience(2 * TIMEOUT_MS, () => failed(new Error(SILENT)));
+      void patience.waitFor(attempt).then(attempted);
     });
   }
 
@@ -84,6 +91,11 @@ export class RedisLink {
     if (!wasDown) return;
     this.log.info('Redis is reachable again');
     for (const listener of this.listeners) listener.restored();
+  }
+
+  /** Not knowing what became of a command is as bad as a lost connection. Hanging up also fails those still waiting. */
+  #giveUp(why: string): void {
+    if (this.#lose(why)) this.#client?.disconnect(true);
   }
 
   /** Returns whether that is news. */
