@@ -59,9 +59,8 @@ export class Loader {
       }
       const { answer, lifetime } = loaded;
       const key = answer.isPublic ? read.publicKey : read.privateKey;
-      // Once we no longer listen for its updates, the copy in Redis must go too.
-      const evicted = watch && shared && (() => shared.delete(key));
-      const entry = new Entry(shelf, key, answer, lifetime, read.keepOnWrite, { origin: read.origin, watch, evicted });
+      const unshare = watch && shared && (() => shared.delete(key));
+      const entry = new Entry(shelf, key, answer, lifetime, read.keepOnWrite, { origin: read.origin, watch, unshare });
       const refusal = obstacle ?? this.#store(entry, flight);
       if (refusal) shelf.counters.notCached[refusal]++;
       else if (stamp && !claim?.found) await shared?.store(key, loaded, stamp);

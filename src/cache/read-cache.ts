@@ -86,6 +86,7 @@ export class ReadCache {
 
   /** Ends all that `origin` supplied: it is gone for good, and its state with it. */
   retire(origin: Origin): void {
+    for (const { provenance } of this.shelf.entriesOf(origin)) provenance.unshare?.();
     this.shelf.invalidateOrigin(origin);
   }
 

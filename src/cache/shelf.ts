@@ -16,7 +16,8 @@ const PATH_PART_OVERHEAD = 150;
 export interface Provenance {
   origin: { watches: Watches };
   watch: Watch | undefined;
-  evicted: (() => void) | undefined;
+  /** Deletes its copy in Redis, which must not outlive the subscription. */
+  unshare: (() => void) | undefined;
 }
 
 export class Entry implements Stored, Subject {
@@ -98,6 +99,10 @@ export class Shelf {
     }
   }
 
+  entriesOf(origin: object): Iterable<Entry> {
+    return this.#byOrigin.get(origin) ?? [];
+  }
+
   holds(entry: Entry): boolean {
     return this.#setOf(entry).has(entry);
   }
@@ -126,7 +131,7 @@ export class Shelf {
 
   /** Likewise for all that was read on one connection. The server's other connections are not concerned. */
   invalidateOrigin(origin: object, spare?: (entry: Entry) => boolean): number {
-    return this.#end(this.#byOrigin.get(origin) ?? [], readOn(origin), spare);
+    return this.#end(this.entriesOf(origin), readOn(origin), spare);
   }
 
   #end(candidates: Iterable<Entry>, test: (subject: Subject) => boolean, spare?: (entry: Entry) => boolean): number {
@@ -147,7 +152,7 @@ export class Shelf {
 
   #evicted(entry: Entry): void {
     this.counters.evictions++;
-    entry.provenance.evicted?.();
+    entry.provenance.unshare?.();
   }
 
   #candidates(invalidation: Invalidation): Iterable<Entry> {

@@ -230,7 +230,7 @@ export class Upstream {
       return events.resumed();
     }
     this.watches.attach(undefined).catch(ignore);
-    if (wasUp) events.interrupted(state === 'idle' ? 'stopped' : 'lost');
+    if (wasUp) events.interrupted(state === 'idle' || state === 'closed' ? 'stopped' : 'lost');
     if (!failure || failure.message === this.#reported) return;
     this.#reported = failure.message;
     log.warn(failure.message, { stderr: this.#stderr.slice(-10).join('\n') || undefined });

@@ -16,7 +16,7 @@ async function pair(era?: 'legacy', capabilities?: object, entry = {}) {
 
 describe('replicas', () => {
   it('share entries, writes and purges, and a new one starts warm', async () => {
-    const { a, b, start, reads, redis } = await pair();
+    const { a, b, start, reads, redis } = await pair(undefined, { resources: { listChanged: true }, tools: {} });
     expect([await a.look(), await b.look(), await b.look()]).toEqual(['0 miss', '0 hit', '0 hit']);
     await a.raise();
     expect([await b.look(), await a.look()]).toEqual(['1 miss', '1 hit']);
@@ -55,6 +55,15 @@ describe('replicas', () => {
     state.value = 7;
     upstream.updated('n://1');
     await expect.poll(() => a.client.notified('notifications/resources/updated'), { interval: 1 }).toHaveLength(1);
+    expect([await b.look('n://1'), await b.look('n://2')]).toEqual(['7 miss', '0 hit']);
+  });
+
+  it('withdraw, when they stop, the shared entries whose updates only they would have heard', async () => {
+    const { a, b, state, upstream } = await pair(undefined, { resources: { subscribe: true, listChanged: true } });
+    expect([await a.look('n://1'), await b.look('n://2')]).toEqual(['0 miss', '0 miss']);
+    await a.proxy.stop();
+    state.value = 7;
+    upstream.updated('n://1');
     expect([await b.look('n://1'), await b.look('n://2')]).toEqual(['7 miss', '0 hit']);
   });
 
@@ -127,6 +136,19 @@ describe('without Redis', () => {
     expect(await a.look()).toBe('0 bypass');
     redis.signal('SIGCONT');
     await expect.poll(a.look).toBe('0 hit');
+  });
+
+  it("a replica's own pause does not count as an outage", async () => {
+    const { a, redis, upstream } = await pair();
+    await a.look();
+    const env = { NODE_OPTIONS: `--import ${new URL('pausing.mjs', import.meta.url).href}` };
+    const proxy = await startHttpProxy(replicaConfig(upstream.entry, redis.url), { env });
+    const client = await connect(proxy, { era: 'modern' });
+    expect(await look(client)).toBe('0 hit');
+    proxy.child.kill('SIGUSR2');
+    await expect.poll(() => proxy.stderr()).toContain('armed');
+    expect([await look(client), await a.look()]).toEqual(['0 hit', '0 hit']);
+    await expect.poll(() => proxy.stderr()).toContain('paused');
   });
 
   it('a write through a replica that was cut off reaches the others when it is back', async () => {
