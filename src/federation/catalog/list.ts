@@ -89,10 +89,14 @@ export class CatalogList {
   settled(): Promise<unknown> | undefined {
     if (this.#tried && (!this.#announced || this.#hanging)) return undefined;
     const { upstream, limits } = this.setting;
-    return Promise.resolve(upstream.wake()).then(() => {
-      const fetching = this.refresh();
-      return within(this.#fetchingSince + limits.startupWait - Date.now(), fetching);
-    });
+    // The request that is being routed needs the connection to stay.
+    upstream.enter();
+    return Promise.resolve(upstream.wake())
+      .then(() => {
+        const fetching = this.refresh();
+        return within(this.#fetchingSince + limits.startupWait - Date.now(), fetching);
+      })
+      .finally(() => upstream.leave());
   }
 
   /** Never rejects. `asked` marks a fetch that a client's own request set off. */

@@ -99,6 +99,23 @@ describe("callers' connections to a legacy upstream", () => {
     expect(await bob.call('up__now')).toEqual(before);
   });
 
+  it('do not make room while a call waits for their list of tools', async () => {
+    const { upstream, proxy } = await start({ connections: 1 });
+    await expect.poll(() => upstream.requests('tools/list')).toHaveLength(1);
+    const { open, opened } = gate();
+    upstream.handlers['tools/list'] = () => opened.then(() => ({ tools: [] }));
+    const [alice, bob] = await Promise.all(
+      ['alice', 'bob'].map((name) => connectRaw(proxy, { era: 'modern', ...as(name) })),
+    );
+    const call = alice!.request('tools/call', { name: 'up__now' });
+    await expect.poll(() => upstream.requests('tools/list')).toHaveLength(2);
+    expect((await bob!.request('resources/read', { uri: 'mcp://up/a://x' })).text).toContain('limits.connections');
+    open();
+    expect((await call).json.result.content[0].text).toBe(
+      upstream.requests('tools/list')[1]!.headers!['mcp-session-id'],
+    );
+  });
+
   it('are closed when idle, and opened again on demand', async () => {
     const { proxy } = await start({ connectionIdle: '200ms' });
     const alice = await connect(proxy, as('alice'));
