@@ -46,7 +46,8 @@ describe('era detection', () => {
     await untilStatus(proxy, name, { state: 'up', era });
     expect(await client.readText(`mcp://${name}/own://smile`)).toBe('é🙂');
     const started = servers.get(name)!.starts();
-    expect(started).toHaveLength(starts ?? started.length);
+    // Where a slow machine can change the count, there is only a bound.
+    expect(starts ? [starts] : [1, 2, 3]).toContain(started.length);
     expect(started.filter(({ overlaps }) => overlaps)).toEqual([]);
   });
 });

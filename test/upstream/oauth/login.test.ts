@@ -74,6 +74,7 @@ it.each(ERAS)('follows login, another login and logout while it serves a %s upst
   await expect.poll(who).toBe('bob');
   const sessionsOf = (user: string) =>
     wiki.upstream.received.flatMap(({ headers }) => (headers!['x-user'] === user && headers!['mcp-session-id']) || []);
+  expect(sessionsOf('bob').length > 0).toBe(era === 'legacy');
   expect(sessionsOf('bob').filter((session) => sessionsOf('ada').includes(session))).toEqual([]);
 
   const { revoked } = provider;
