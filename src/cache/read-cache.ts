@@ -2,6 +2,7 @@ import type { CacheRule, ServerConfig } from '../config/types.js';
 import { type Call, detachedCall } from '../protocol/call.js';
 import { Cancelled } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
+import { TransientMap } from '../protocol/transient-map.js';
 import { ignore } from '../protocol/waiting.js';
 import { type Answer, ReadResult } from './answer.js';
 import { Flight, type Landing, type Origin, type Read } from './flight.js';
@@ -34,7 +35,7 @@ export class ReadCache {
   readonly writes: Writes;
   readonly loader: Loader;
   readonly ruleFor: (uri: string) => CacheRule | undefined;
-  readonly #flights = new Map<string, Flight>();
+  readonly #flights = new TransientMap<string, Flight>();
   readonly #forecast: Forecast;
   readonly #replication: Replication | undefined;
   readonly #now: () => number;

@@ -7,6 +7,7 @@ import type { Call, Client, Handler } from '../protocol/call.js';
 import { methodNotFound } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import type { Result } from '../protocol/results.js';
+import { TransientMap } from '../protocol/transient-map.js';
 import { type Era, type LogLevel, newIdentity } from '../protocol/vocabulary.js';
 import { Activity } from '../telemetry/activity.js';
 import type { Log } from '../telemetry/log.js';
@@ -26,7 +27,7 @@ export class Dispatcher {
   readonly tasks: Tasks;
   readonly activity = new Activity();
   readonly #handlers: Record<Era, Map<string, Handler>>;
-  readonly #running = new Set<Promise<Result>>();
+  readonly #running = new TransientMap<number, Promise<Result>>();
   readonly #commons: Commons;
   #started = false;
 
@@ -118,7 +119,7 @@ export class Dispatcher {
 
   /** Resolves once no request is under way. */
   async drained(): Promise<void> {
-    while (this.#running.size > 0) await Promise.allSettled(this.#running);
+    while (this.#running.size > 0) await Promise.allSettled(this.#running.values());
   }
 
   async close(): Promise<void> {
@@ -129,11 +130,11 @@ export class Dispatcher {
   }
 
   #track(call: Call, startedAt: number, result: Promise<Result>): void {
+    const ticket = this.#running.add(result);
     const done = (error?: unknown): void => {
-      this.#running.delete(result);
+      this.#running.delete(ticket);
       this.#record(call, startedAt, error);
     };
-    this.#running.add(result);
     result.then(() => done(), done);
   }
 

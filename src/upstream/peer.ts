@@ -7,6 +7,7 @@ import { asNumber, asObject, type Json, type JsonObject, stringify } from '../pr
 import { decode, encodeNotification, encodeRequest, encodeResponse, sniffId } from '../protocol/messages.js';
 import type { Message, Notification, Request, RequestId } from '../protocol/messages.js';
 import { firstMark } from '../protocol/payload.js';
+import { TransientMap } from '../protocol/transient-map.js';
 import { Meta, MODERN } from '../protocol/vocabulary.js';
 import type { Log } from '../telemetry/log.js';
 import type { Departure } from '../telemetry/tracing.js';
@@ -53,7 +54,7 @@ const JSON_START = new Set<number | undefined>(Buffer.from('{['));
 
 /** JSON-RPC with one upstream over one transport: ids, answers, progress and cancellation. */
 export class Peer implements TransportHost {
-  readonly pending = new Map<number, Pending>();
+  readonly pending = new TransientMap<number, Pending>();
   readonly transport: Transport;
   readonly limits: Limits;
   channelOpen = true;

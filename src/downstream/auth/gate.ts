@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AuthConfig } from '../../config/types.js';
 import { type Caller, OPERATOR } from '../../protocol/call.js';
+import { TransientMap } from '../../protocol/transient-map.js';
 import { LONGEST_TIMER_MS } from '../../protocol/waiting.js';
 import type { Log } from '../../telemetry/log.js';
 import { refuse } from '../http/response.js';
@@ -12,7 +13,7 @@ import { RefusalLog, requestFields } from './refusal-log.js';
 /** Lets HTTP requests in by their token, and ends what a token opened once it no longer holds. */
 export class Gate {
   readonly refusals: RefusalLog;
-  readonly #open = new Map<ServerResponse, Caller>();
+  readonly #open = new TransientMap<number, { response: ServerResponse; caller: Caller }>();
   #authenticator: Authenticator | undefined;
 
   constructor(
@@ -57,7 +58,7 @@ export class Gate {
   /** Cuts off the requests and streams of every caller that is gone or has changed. */
   reconfigure(config: AuthConfig | undefined): void {
     this.#authenticator = config && new Authenticator(config, this.#authenticator);
-    for (const [response, caller] of this.#open) if (!this.honours(caller)) response.destroy();
+    for (const { response, caller } of this.#open.values()) if (!this.honours(caller)) response.destroy();
   }
 
   #enforce(verdict: Pass | Refusal, request: IncomingMessage, response: ServerResponse): Caller | undefined {
@@ -78,9 +79,9 @@ export class Gate {
       stream && expiresAt !== Infinity
         ? setTimeout(() => response.destroy(), Math.min(expiresAt - Date.now(), LONGEST_TIMER_MS)).unref()
         : undefined;
-    this.#open.set(response, caller);
+    const ticket = this.#open.add({ response, caller });
     response.on('close', () => {
-      this.#open.delete(response);
+      this.#open.delete(ticket);
       clearTimeout(expiry);
     });
     return caller;

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { encodeHeaderValue, targetOf } from '../../protocol/mirrored-headers.js';
+import { TransientMap } from '../../protocol/transient-map.js';
 import { MODERN } from '../../protocol/vocabulary.js';
 import { backoff, ignore, STEADY_MS, within } from '../../protocol/waiting.js';
 import type { UpstreamFailure } from '../failure.js';
@@ -21,7 +22,7 @@ interface ResumePoint {
 export class StreamableHttpTransport implements Transport {
   readonly streamPerRequest = true;
   session: string | undefined;
-  readonly #exchanges = new Map<number, Exchange>();
+  readonly #exchanges = new TransientMap<number, Exchange>();
   #revision: string | undefined;
   #closed = false;
 
