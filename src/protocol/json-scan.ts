@@ -58,6 +58,17 @@ export function scan(bytes: Buffer, maxDepth: number, lift: boolean): Span[] {
   return scanner.spans;
 }
 
+/**
+ * Whether all four bytes are `UNESCAPED`. A subtraction sets the top bit of a byte that is too small for it, and the XORs
+ * have turned quotes and backslashes into zeros.
+ */
+function allUnescaped(four: number): boolean {
+  const controls = (four - 0x20202020) | 0;
+  const quotes = ((four ^ 0x22222222) - 0x01010101) | 0;
+  const backslashes = ((four ^ 0x5c5c5c5c) - 0x01010101) | 0;
+  return ((controls | quotes | backslashes) & ~four & 0x80808080) === 0;
+}
+
 function flaw(bytes: Buffer, at: number): SyntaxError {
   const [found] = bytes.toString('utf8', at, at + 4);
   return new SyntaxError(`Unexpected ${found ? JSON.stringify(found) : 'end'} at byte ${at} of the JSON`);
@@ -68,6 +79,7 @@ class Scanner {
   readonly spans: Span[] = [];
   /** Set while inside cargo. */
   private uris: UriSpan[] | undefined;
+  private readonly view: DataView;
   private lastEscape = -1;
   private lastLineBreak = -1;
 
@@ -75,7 +87,9 @@ class Scanner {
     private readonly bytes: Buffer,
     private readonly maxDepth: number,
     private readonly lift: boolean,
-  ) {}
+  ) {
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
 
   space(start: number): number {
     const { bytes } = this;
@@ -142,8 +156,9 @@ class Scanner {
   }
 
   private string(start: number): number {
-    const { bytes } = this;
+    const { bytes, view } = this;
     for (let at = start + 1; ;) {
+      while (at + 4 <= bytes.length && allUnescaped(view.getInt32(at, true))) at += 4;
       while (UNESCAPED[bytes[at]!]) at++;
       if (bytes[at] === QUOTE) return at + 1;
       if (bytes[at] !== BACKSLASH) throw flaw(this.bytes, at);

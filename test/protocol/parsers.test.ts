@@ -115,6 +115,22 @@ describe('JSON', () => {
     );
   });
 
+  it('judges every byte at every place in a string as JSON.parse does', () => {
+    for (const neighbour of [0x20, 0x21, 0x5d, 0x80, 0xff]) {
+      for (let place = 1; place <= 8; place++) {
+        const texts = Array.from({ length: 256 }, (_, byte) =>
+          Buffer.alloc(12, neighbour)
+            .fill('"', 0, 1)
+            .fill('"', 11)
+            .fill(byte, place, place + 1),
+        );
+        expect(texts.map((bytes) => attempt(() => void scan(bytes, 1, true)))).toEqual(
+          texts.map((bytes) => attempt(() => void JSON.parse(bytes.toString()))),
+        );
+      }
+    }
+  });
+
   it('refuses exactly what is nested too deep', () => {
     const depthOf = (value: Json | undefined): number =>
       typeof value === 'object' && value ? 1 + Math.max(0, ...Object.values(value).map(depthOf)) : 0;
