@@ -123,10 +123,10 @@ function inbound({ via }: Arrival): Attributes {
   if (typeof via !== 'object') return via ? PIPE : {};
   const { remoteAddress, remotePort } = via.socket;
   return {
-    ...HTTP,
     'network.protocol.version': via.httpVersion,
     'client.address': remoteAddress,
     'client.port': remotePort,
+    ...HTTP,
   };
 }
 
