@@ -74,9 +74,9 @@ export class Audience implements BranchEvents {
     throw new RpcError(Code.methodNotFound, `mcp-federate has no client to pass ${excerpt(method)} to outside a call`);
   }
 
-  #servedBy({ member, tenancy }: Branch): Listener[] {
+  #servedBy(branch: Branch): Listener[] {
     return [...this.listeners].filter(
-      ({ client }) => member.access.visibleTo(client.caller) && member.keyFor(client) === tenancy.key,
+      ({ client }) => branch.member.access.visibleTo(client.caller) && branch.serves(client),
     );
   }
 }

@@ -59,7 +59,7 @@ export class Branch {
       vacated,
       identity,
       owner: tenancy.owner,
-      serves: (client) => tenancy.owner !== undefined || member.keyFor(client) === tenancy.key,
+      serves: (client) => tenancy.owner !== undefined || this.serves(client),
       events: {
         notify: (method, params) => this.#notified(method, params),
         ask: (...question) => events.asked(this, ...question),
@@ -78,6 +78,11 @@ export class Branch {
       fetched: (via) => this.#checkForLoop(via),
     });
     void this.upstream.wake();
+  }
+
+  /** Whether it is the connection that `client`'s requests go to now. */
+  serves(client: Client): boolean {
+    return this.member.keyFor(client) === this.tenancy.key;
   }
 
   read(uri: string, call: Call): ReadOutcome | Promise<ReadOutcome> {

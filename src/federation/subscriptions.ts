@@ -101,7 +101,7 @@ export class Subscriptions {
     if (!this.#wanted(subscription) || subscription.seat) return;
     // A reload may have replaced the member meanwhile. The old one stays up while it drains.
     const replaced = !this.roster.members.includes(branch.member);
-    const regrouped = branch.member.keyFor(subscription.listener.client) !== branch.tenancy.key;
+    const regrouped = !branch.serves(subscription.listener.client);
     if (replaced || regrouped || upstream.supervisor.state === 'closed') return this.#seat(subscription);
     const watch = upstream.watches.hold(uri);
     subscription.seat = { branch, uri, watch };
