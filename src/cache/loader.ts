@@ -39,7 +39,8 @@ export class Loader {
     return writes.blocks(read) ? 'write-in-progress' : undefined;
   }
 
-  async load(read: Read, flight: Flight): Promise<Landing> {
+  async load(flight: Flight): Promise<Landing> {
+    const { read } = flight;
     const { shelf, forecast, replication, now } = this.setting;
     const obstacle = this.obstacle(read);
     const stamp = replication?.journal.stamp;
@@ -49,7 +50,7 @@ export class Loader {
     try {
       if (watch) await within(SUBSCRIBE_WAIT_MS, watch.accepted);
       if (shared && forecast.worthWaiting(read)) claim = await shared.claim(read, flight.call.cancellation);
-      const loaded = claim?.found ?? (await this.#ask(read, flight));
+      const loaded = claim?.found ?? (await this.#ask(flight));
       if ('kind' in loaded) return loaded;
       forecast.shareable(read);
       // The forecast did not expect an answer worth keeping, so the subscription comes late.
@@ -74,7 +75,8 @@ export class Loader {
   }
 
   /** Resolves to what may be stored or, if the policy refuses the answer, to the flight's final `Landing`. */
-  async #ask(read: Read, flight: Flight): Promise<SharedEntry | Landing> {
+  async #ask(flight: Flight): Promise<SharedEntry | Landing> {
+    const { read } = flight;
     const { origin, uri, params, rule } = read;
     const questions = this.blindQuestions;
     const startedAt = performance.now();

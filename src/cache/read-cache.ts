@@ -147,7 +147,7 @@ export class ReadCache {
 
   async #lead(read: Read, sharing: boolean): Promise<ReadOutcome> {
     const { call, privateKey } = read;
-    const flight = new Flight(read, this.shelf.log.position, (self) => this.loader.load(read, self));
+    const flight = new Flight(read, this.shelf.log.position, (self) => this.loader.load(self));
     if (sharing) {
       this.#flights.set(privateKey, flight);
       void flight.verdict.then(() => {
