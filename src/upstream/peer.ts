@@ -162,7 +162,7 @@ export class Peer implements TransportHost {
       // Servers also print JSON log lines to stdout, and those may have an "id" of their own.
       const id = bytes.includes('"jsonrpc"') ? (message.id ?? sniffId(bytes, bytes)) : undefined;
       if (id === undefined) return this.stderr(bytes.toString());
-      // The parser's own message quotes a cut of the text, in which a secret would not be recognised.
+      // The parser's own message quotes a character of the text, which may be part of a secret.
       const flaw = message.error.code === Code.parseError ? 'it is not valid JSON' : message.error.message;
       return this.fail(id, this.failure('bad-answer', `the answer is malformed: ${flaw}`));
     }
