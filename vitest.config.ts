@@ -10,7 +10,5 @@ export default defineConfig({
     expect: { poll: { timeout: 20_000, interval: 20 } },
     // Most tests wait for other processes, so two workers would leave two cores half idle.
     maxWorkers: 4,
-    // A shared runner can stall a process for longer than the shortened timers of some tests.
-    retry: process.env.CI === 'true' ? 2 : 0,
   },
 });
