@@ -36,7 +36,7 @@ export interface SharedStore {
   journal<T>(name: string, reader: JournalReader<T>): Journal<T>;
   /** Reads all that was published to these journals before this call. Returns something to wait for only if it must. */
   catchUp(journals: readonly Journal[]): Promise<unknown> | undefined;
-  /** Waits while another process fetches `key`, or else takes the turn. Resolves to what ends the turn. */
+  /** Waits a few seconds at most while another process fetches `key`, or else takes the turn. Resolves to what ends the turn. */
   claim(key: string, cancellation: Cancellation): Promise<() => void>;
   /** `ttlMs` is what remains, so that the processes' clocks need not agree. */
   get(key: string): Promise<{ bytes: Buffer; ttlMs: number } | undefined>;
@@ -56,7 +56,12 @@ export interface DocumentStore {
   readDocument(key: string): Buffer | undefined;
   /** `labels` are what `purge` and `logout` find it by. */
   writeDocument(key: string, bytes: Buffer, labels: string[]): void;
-  /** Runs `work` while no other process does so for `key`, so that it can read a document and write it back. */
+  /**
+   * Returns what releases the lock, or nothing if a process holds it, be it this one. A holder that is suspended or
+   * gone loses it within seconds. A store that cannot be used grants every lock.
+   */
+  tryLock(key: string): (() => void) | undefined;
+  /** Runs `work` under the lock, so that it can read a document and write it back. After a few seconds it runs without. */
   withDocumentLock(key: string, work: () => void): Promise<void>;
 }
 

@@ -1,33 +1,28 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { isRunning } from '../../../base/processes.js';
 import { attempt } from '../../../base/system-errors.js';
 import { ignore } from '../../../base/waiting.js';
 import type { Cancellation } from '../../../protocol/cancellation.js';
+import { CLAIM_MS, RENEWAL_MS, waitWhile } from '../claiming.js';
 import { type StoreFolder } from './folder.js';
 import { Epochs } from './journal/epochs.js';
 import { type LogBounds, SegmentLog } from './journal/segment-log.js';
 import { lineOf } from './journal/segment.js';
 
 const BOUNDS: LogBounds = { segmentBytes: 64 * 1024, segments: 2 };
-/** A process that is stopped while it fetches holds up the others for no longer than this. */
-const CLAIM_MS = 3000;
-const MAX_POLL_MS = 20;
-const CLAIM = /^claim (\S+) (\S+) (\d+) (\d+)\t/gm;
+const CLAIM = /^claim (\S+) (\S+) \d+ (\d+)\t/gm;
 
 interface Claim {
   token: string;
-  pid: number;
   /** When it was last renewed, or 0 for its release. */
   at: number;
 }
 
-const holds = ({ pid, at }: Claim): boolean =>
-  Math.abs(Date.now() - at) < CLAIM_MS && (pid === process.pid || isRunning(pid));
+/** Only renewals count. The holder's pid may name another process by now, or none in this container. */
+const holdsAt = (time: number, { at }: Claim): boolean => Math.abs(time - at) < CLAIM_MS;
 
 /**
- * Who is fetching which entry: the first to say so in a log. It is not the journal, whose history every miss would
- * shorten. If it fails, an entry is merely fetched twice.
+ * Who is fetching an entry or holds a lock: the first to say so in a log. It is not the journal, whose history every
+ * miss would shorten. If the log fails, every claim is granted, and the work is merely done twice.
  */
 export class Claims {
   readonly #epochs: Epochs;
@@ -39,29 +34,38 @@ export class Claims {
     this.#epochs = new Epochs(folder, 'claims');
   }
 
-  async claim(name: string, cancellation: Cancellation): Promise<() => void> {
+  /** Returns what releases the claim, unless it is held already. */
+  tryClaim(name: string): (() => void) | undefined {
     const token = randomUUID().slice(0, 8);
     const declare = (at: number): void =>
       this.#withLog((log) => log.append(lineOf(`claim ${name} ${token} ${process.pid} ${at}`)));
     declare(Date.now());
-    const holder = this.#claims.get(name)?.token;
-    if (holder === token) {
-      const renewal = setInterval(() => declare(Date.now()), CLAIM_MS / 3).unref();
-      return () => {
-        clearInterval(renewal);
-        declare(0);
-      };
+    if ((this.#claims.get(name)?.token ?? token) !== token) {
+      // To a process that did not see the holder's claim, ours counts.
+      declare(0);
+      return undefined;
     }
+    const renewal = setInterval(() => declare(Date.now()), RENEWAL_MS).unref();
+    return () => {
+      clearInterval(renewal);
+      declare(0);
+    };
+  }
+
+  async claim(name: string, cancellation: Cancellation): Promise<() => void> {
+    const release = this.tryClaim(name);
+    if (release) return release;
     // We wait for one holder only. If its answer cannot be shared, queueing behind the next would be for nothing too.
-    for (let pause = 1; holder && !cancellation.reason; pause = Math.min(2 * pause, MAX_POLL_MS)) {
-      await sleep(pause);
-      this.#withLog((log) => log.verify());
-      const claim = this.#claims.get(name);
-      if (claim?.token !== holder || !holds(claim)) break;
-    }
-    // To a process that did not see the holder's claim, ours counts.
-    if (holder) declare(0);
+    const holder = this.#claims.get(name)?.token;
+    if (holder) await waitWhile(() => !cancellation.reason && this.holderOf(name) === holder);
     return ignore;
+  }
+
+  /** The token of the claim that holds now. */
+  holderOf(name: string): string | undefined {
+    this.#withLog((log) => log.verify());
+    const claim = this.#claims.get(name);
+    return claim && holdsAt(Date.now(), claim) ? claim.token : undefined;
   }
 
   close(): void {
@@ -90,11 +94,11 @@ export class Claims {
   }
 
   #read(text: string): void {
-    for (const [, name = '', token = '', pid, at] of text.matchAll(CLAIM)) {
-      const [present, claim] = [this.#claims.get(name), { token, pid: Number(pid), at: Number(at) }];
+    for (const [, name = '', token = '', at] of text.matchAll(CLAIM)) {
+      const [present, claim] = [this.#claims.get(name), { token, at: Number(at) }];
       if (claim.at === 0) {
         if (present?.token === token) this.#claims.delete(name);
-      } else if (!present || present.token === token || !holds(present)) {
+      } else if (!present || present.token === token || !holdsAt(claim.at, present)) {
         this.#claims.set(name, claim);
       }
     }

@@ -1,7 +1,8 @@
 import { ignore } from '../../../base/waiting.js';
-import { Cancellation } from '../../../protocol/cancellation.js';
+import type { Cancellation } from '../../../protocol/cancellation.js';
 import type { Log } from '../../../telemetry/log.js';
-import type { Journal, JournalReader, SharedStore } from '../shared-store.js';
+import { waitWhile } from '../claiming.js';
+import type { DocumentStore, Journal, JournalReader, SharedStore } from '../shared-store.js';
 import { Claims } from './claims.js';
 import { FileCache } from './files/file-cache.js';
 import { fileKey } from './files/format.js';
@@ -11,7 +12,6 @@ import { Journals } from './journal/journals.js';
 import { remedyFor } from './journal/link.js';
 
 const DOCUMENT_BYTES = 256 * 1024 * 1024;
-const MAX_LOCK_TURNS = 50;
 
 export interface LocalStoreOptions {
   home: string;
@@ -21,7 +21,7 @@ export interface LocalStoreOptions {
 }
 
 /** What one user's processes on one machine share, as files. Nothing is opened before it is needed. */
-export class LocalStore implements SharedStore {
+export class LocalStore implements SharedStore, DocumentStore {
   readonly #folder: StoreFolder;
   readonly #log: Log;
   readonly #journals: Journals;
@@ -96,17 +96,20 @@ export class LocalStore implements SharedStore {
     this.#documents.sweepIfDue();
   }
 
+  tryLock(key: string): (() => void) | undefined {
+    if (!this.up || this.#journals.link.state !== 'shared') return ignore;
+    const { name } = fileKey(key);
+    // Looking first keeps a process that polls from filling the log.
+    return this.#claims.holderOf(name) ? undefined : this.#claims.tryClaim(name);
+  }
+
   async withDocumentLock(key: string, work: () => void): Promise<void> {
-    const shared = this.up && this.#journals.link.state === 'shared';
-    let release: () => void = ignore;
-    // A claim that was not granted has waited for one holder only, and several windows may close at once.
-    for (let turn = 0; shared && release === ignore && turn < MAX_LOCK_TURNS; turn++) {
-      release = await this.#claims.claim(fileKey(key).name, new Cancellation());
-    }
+    let release: (() => void) | undefined;
+    await waitWhile(() => !(release = this.tryLock(key)));
     try {
       work();
     } finally {
-      release();
+      release?.();
     }
   }
 

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import { ignore } from '../../../base/waiting.js';
 import type { Cancellation } from '../../../protocol/cancellation.js';
 import type { Log } from '../../../telemetry/log.js';
 import { CALLERS_JOURNAL } from '../../invalidation/caller-writes.js';
+import { CLAIM_MS, RENEWAL_MS, waitWhile } from '../claiming.js';
 import type { Journal, JournalReader, SharedStore } from '../shared-store.js';
 import { exchange } from './exchange.js';
 import { RedisJournal } from './journal.js';
@@ -13,9 +13,7 @@ import { RedisLink } from './link.js';
 /** In every key, so that releases with different formats never read each other's. */
 const PREFIX = 'mcp-federate:v1';
 const CALLERS_KEY = 'mcp-federate:writes:v1';
-/** A replica that dies while it fetches holds up the others for no longer than this. */
-const LOCK_MS = 3000;
-const MAX_POLL_MS = 50;
+const RENEW = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ${CLAIM_MS}) end`;
 const UNLOCK = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end`;
 
 export class RedisStore implements SharedStore {
@@ -41,19 +39,18 @@ export class RedisStore implements SharedStore {
   async claim(key: string, cancellation: Cancellation): Promise<() => void> {
     const link = this.#link;
     const [lock, token] = [`${PREFIX}:lock:${key}`, randomUUID()];
-    if (await link.optional((redis) => redis.set(lock, token, 'PX', LOCK_MS, 'NX'))) {
-      const renewal = setInterval(() => void link.optional((redis) => redis.pexpire(lock, LOCK_MS)), LOCK_MS / 3);
+    if (await link.optional((redis) => redis.set(lock, token, 'PX', CLAIM_MS, 'NX'))) {
+      // A replica that resumes must not prolong the claim of the one that took over.
+      const renewal = setInterval(() => void link.optional((redis) => redis.eval(RENEW, 1, lock, token)), RENEWAL_MS);
       return () => {
         clearInterval(renewal);
         void link.optional((redis) => redis.eval(UNLOCK, 1, lock, token));
       };
     }
     // We wait for one holder only. If its answer cannot be shared, queueing behind the next would be for nothing too.
-    const holder = await link.optional((redis) => redis.get(lock));
-    for (let pause = 2; holder && !cancellation.reason; pause = Math.min(2 * pause, MAX_POLL_MS)) {
-      await sleep(pause);
-      if ((await link.optional((redis) => redis.get(lock))) !== holder) break;
-    }
+    const holderNow = (): Promise<string | null | undefined> => link.optional((redis) => redis.get(lock));
+    const holder = await holderNow();
+    if (holder) await waitWhile(async () => !cancellation.reason && (await holderNow()) === holder);
     return ignore;
   }
 

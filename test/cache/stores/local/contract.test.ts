@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { RedisStore } from '../../../../dist/cache/stores/redis/store.js';
 import { covers, type SharedStore } from '../../../../dist/cache/stores/shared-store.js';
 import { Cancellation } from '../../../../dist/protocol/cancellation.js';
@@ -79,5 +79,18 @@ describe.each(['local', 'Redis'])('the %s store', (kind) => {
     await a.put('key', Buffer.from('fetched'), HOUR, []);
     endTurn();
     expect(String((await waiting)?.bytes)).toBe('fetched');
+  });
+
+  it('lets the other fetch too after five seconds, although the first still holds its claim', async () => {
+    const [a, b] = await twoStores();
+    const endTurn = await a.claim('key', new Cancellation());
+    const now = performance.now.bind(performance);
+    let ahead = 0;
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + ahead);
+    const hurry = setInterval(() => (ahead += 250), 10);
+    onCleanup(() => (clearInterval(hurry), clock.mockRestore(), endTurn()));
+    const began = performance.now();
+    await b.claim('key', new Cancellation());
+    expect(performance.now() - began).toBeGreaterThanOrEqual(5000);
   });
 });

@@ -1,7 +1,6 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
-import { Cancellation } from '../../../../dist/protocol/cancellation.js';
 import { onCleanup, runProcess, startProcess, tempDir } from '../../../support/index.js';
 import { filesIn, follow, HOUR, localStore, MIB, tree, worker } from './stores.js';
 
@@ -73,21 +72,11 @@ describe('the journal of the local store', () => {
     await expect.poll(idle.leased).toBe(true);
   });
 
-  it("knows a killed process's lease, but does not wait for its claim", async () => {
+  it("knows a killed process's lease", async () => {
     const home = tempDir();
     const holder = startProcess(worker(home, 'hold', 'key'));
     await holder.waitForStderr(/holding/);
-    const store = localStore(home);
-    // With the clock standing still, the claim cannot run out.
-    vi.useFakeTimers({ toFake: ['Date'] });
-    onCleanup(() => vi.useRealTimers());
-    const claimed = vi.fn();
-    const waiting = store.claim('key', new Cancellation()).then(claimed);
-    expect(await follow(store).leased()).toBe(true);
-    await store.broadcast('a turn later');
-    expect(claimed).not.toHaveBeenCalled();
     await holder.stop('SIGKILL');
-    await waiting;
     expect(await follow(localStore(home)).leased()).toBe(true);
   });
 
