@@ -1,11 +1,10 @@
 // An SDK 1 client compiles every tool's output schema as it lists, and one that fails costs it the whole list.
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { inSlices } from '../../base/slices.js';
 import { excerpt, messageOf } from '../../protocol/errors.js';
 import { type JsonObject, stringify } from '../../protocol/json/json.js';
 import type { Item } from './items.js';
 import { MAX_PROBLEMS, type Pages } from './pages.js';
 
-const SLICE_MS = 5;
 /** As the SDK has them. */
 const OPTIONS = { strict: false, validateSchema: false, logger: false } as const;
 
@@ -17,8 +16,8 @@ export async function dropUncompilable({ entries, problems }: Pages, accepted: r
   if (unknown.length === 0) return;
   const { Ajv } = await import('ajv');
   const ajv = new Ajv({ ...OPTIONS, code: { optimize: false } });
-  let pauseAt = performance.now() + SLICE_MS;
-  for (const [name, tool] of unknown) {
+  await inSlices(unknown.length, (at) => {
+    const [name, tool] = unknown[at] as [string, JsonObject];
     const text = textOf(tool);
     try {
       if (!compiled.has(text)) ajv.compile(JSON.parse(text) as object);
@@ -29,10 +28,7 @@ export async function dropUncompilable({ entries, problems }: Pages, accepted: r
       if (problems.length < MAX_PROBLEMS) problems.push(problem);
     }
     ajv.removeSchema();
-    if (performance.now() < pauseAt) continue;
-    await nextTurn();
-    pauseAt = performance.now() + SLICE_MS;
-  }
+  });
 }
 
 /** Such a client also keeps one schema for each `$id`, so a tool loses a schema whose id another has used differently. */

@@ -1,7 +1,7 @@
 import type { Entry } from '../../../cache/entries/entry.js';
 import type { MemoryStore } from '../../../cache/stores/memory.js';
 import { passagesOf } from './passages.js';
-import { inSlices } from './slices.js';
+import { inSlices } from '../../../base/slices.js';
 import { WordIndex } from './word-index.js';
 
 /** Decoding a larger entry would hold up other requests. */

@@ -10,7 +10,7 @@ import type { UpstreamConnection } from '../../servers/connection.js';
 import type { ConnectionPool } from '../../servers/pool.js';
 import { ContentIndex, type Place, type Segment } from './content-index.js';
 import type { Source } from './ranking.js';
-import { inSlices } from './slices.js';
+import { inSlices } from '../../../base/slices.js';
 import type { WordIndex } from './word-index.js';
 
 /** After that, a search goes by what is indexed so far. */

@@ -12,7 +12,7 @@ import { type Contents, currentContents, NO_CONTENTS } from './contents.js';
 import { excerpter, passagesOf } from './passages.js';
 import { parseQuery } from './query.js';
 import { Best, countShown, score } from './ranking.js';
-import { inSlices } from './slices.js';
+import { inSlices } from '../../../base/slices.js';
 import { sourceOf, type View, viewOf } from './view.js';
 
 // Templates first: they are few, and each stands for many resources.

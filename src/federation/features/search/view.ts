@@ -10,7 +10,7 @@ import { isMeantFor } from '../../names/apps.js';
 import { KINDS } from '../../catalog/kinds.js';
 import { RESOURCE_FIELDS, TOOL_FIELDS } from './fields.js';
 import type { Source } from './ranking.js';
-import { inSlices } from './slices.js';
+import { inSlices } from '../../../base/slices.js';
 import { WordIndex } from './word-index.js';
 
 // Fetching more than this again takes longer than a search may.

@@ -1,5 +1,5 @@
 import { fitOf, type Variant } from './query.js';
-import { inSlices } from './slices.js';
+import { inSlices } from '../../../base/slices.js';
 import type { Tally } from './tally.js';
 import { termOf, tokensOf, wordsOf } from './words.js';
 

@@ -1,30 +1,19 @@
 import { lstatSync, type Stats } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { inSlices } from '../../../../base/slices.js';
 import { namesIn, removeTree, statOf } from '../folder.js';
 import { BLOCK_BYTES } from './usage.js';
 
 /** A file is in the folder that is named by the first digit of its name. */
 const SHARDS = Array.from({ length: 16 }, (_, digit) => digit.toString(16));
-/** Requests wait for no longer than this while a folder is being gone through. */
-const SLICE_MS = 2;
 const CLOCK_SLACK_MS = 60_000;
 
 const sizeOf = ({ size, blocks }: Stats): number => Math.max(blocks * 512, Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES);
 
-async function inSlices<T>(items: Iterable<T>, visit: (item: T) => void, signal?: AbortSignal): Promise<void> {
-  let pauseAt = performance.now() + SLICE_MS;
-  for (const item of items) {
-    visit(item);
-    if (performance.now() < pauseAt) continue;
-    await nextTurn(undefined, { signal });
-    pauseAt = performance.now() + SLICE_MS;
-  }
-}
-
 export async function forEachFile(folder: string, visit: (path: string) => void, signal?: AbortSignal): Promise<void> {
   for (const shard of SHARDS.map((name) => join(folder, name))) {
-    await inSlices(namesIn(shard), (name) => visit(join(shard, name)), signal);
+    const names = namesIn(shard);
+    await inSlices(names.length, (at) => visit(join(shard, names[at] as string)), signal);
   }
 }
 
@@ -50,13 +39,14 @@ export async function sweep(folder: string, { expiring, keepBytes, signal }: Swe
     total += sizeOf(stats);
   };
   await forEachFile(folder, examine, signal);
-  const evict = ({ path, bytes }: (typeof files)[number]): void => {
+  const evict = (at: number): void => {
     if (total <= keepBytes) return;
+    const { path, bytes } = files[at] as (typeof files)[number];
     removeTree(path);
     total -= bytes;
   };
   if (total <= keepBytes) return total;
   files.sort((a, b) => a.usedAt - b.usedAt);
-  await inSlices(files, evict, signal);
+  await inSlices(files.length, evict, signal);
   return total;
 }
