@@ -1,9 +1,21 @@
-import { closeSync, fstatSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { homeFolder } from '../base/home.js';
 
 const CHECKSUM_BYTES = 4;
+/** Each place of installation and each set of options has a file. */
+const MAX_FILES = 12;
 
 /**
  * V8's compiled code for one script, in a file. V8 checks its own version and the length of the source, but crashes on
@@ -41,11 +53,24 @@ export class CodeCache {
       const path = this.#path;
       mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
       rmSync(path, { force: true });
+      keepNewest(dirname(path), MAX_FILES - 1);
       writeFileSync(path, Buffer.concat([data, checksum]), { flag: 'wx', mode: 0o600 });
     } catch {
       // The next start tries again.
     }
   }
+}
+
+/** A file that is removed while in use costs its release one slower start, so starts need not record their use. */
+function keepNewest(folder: string, count: number): void {
+  const files = readdirSync(folder).map((name) => {
+    const path = join(folder, name);
+    return { path, writtenAt: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 };
+  });
+  // What dates from before the clock was set back would otherwise outlast all that is written after.
+  const age = ({ writtenAt }: { writtenAt: number }): number => Math.abs(Date.now() - writtenAt);
+  files.sort((a, b) => age(a) - age(b));
+  for (const { path } of files.slice(count)) rmSync(path, { force: true, recursive: true });
 }
 
 /** Whoever else could have written the file could run code as this user. Windows has neither user ids nor modes. */

@@ -1,11 +1,13 @@
 import {
   chmodSync,
   cpSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
   statSync,
   symlinkSync,
   truncateSync,
+  utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
@@ -59,6 +61,19 @@ it("keeps its compiled code, and replaces it if it is damaged, open to others or
   const bundle = join(copy, 'dist/cli/bundle.js');
   writeFileSync(bundle, readFileSync(bundle, 'utf8').replace('Shutting down', 'Shutting DOWN'));
   expect(await isReplaced('Shutting DOWN')).toBe(true);
+});
+
+it.each([-1e9, 0, 1e9])('keeps the code of twelve installations at most, dated %d ms from now', async (offset) => {
+  const home = tempDir();
+  mkdirSync(join(home, 'code'));
+  for (let n = 0; n < 30; n++) {
+    const [file, time] = [join(home, 'code', `other${n}`), new Date(Date.now() + offset)];
+    writeFileSync(file, '');
+    utimesSync(file, time, time);
+  }
+  await serve(home);
+  const files = readdirSync(join(home, 'code'));
+  expect([files.length, files.filter((name) => name.startsWith('other')).length]).toEqual([12, 11]);
 });
 
 it('starts where it cannot keep its code', async () => {
