@@ -1,5 +1,13 @@
 import { describe, expect, it } from 'vitest';
-import { connect, gate, requireProgram, startHttpProxy, type TestClient } from '../support/index.js';
+import {
+  connect,
+  gate,
+  requireProgram,
+  runCli,
+  startHttpProxy,
+  type TestClient,
+  writeConfig,
+} from '../support/index.js';
 import { startRedis } from '../support/redis.js';
 import { openWindow } from '../windows/setup.js';
 import { find, numbering, overHttp, read } from './numbering.js';
@@ -14,7 +22,7 @@ describe('"writes"', () => {
       await numbering({ writes, isolation: 'shared' }, options),
       await numbering({ isolation: 'shared' }, options),
     ];
-    return { s, config: { mcpServers: { s: s.entry, t: t.entry }, ...config } };
+    return { s, t, config: { mcpServers: { s: s.entry, t: t.entry }, ...config } };
   }
   /** Which of a fixed set of requests miss. */
   async function misses(client: TestClient) {
@@ -53,6 +61,18 @@ describe('"writes"', () => {
 
   it.each(['one proxy', 'two windows'])('ends only what it names, in %s', async (setting) => {
     expect(await endedByEachWrite(setting)).toEqual(NAMED);
+  });
+
+  it('ends the same through the `call` command, which starts no other server', async () => {
+    const { t, config } = await twoServers();
+    const call = (...args: string[]) => runCli(['call', ...args, '--config', writeConfig(config)]);
+    await call('s__unlisted');
+    await call('s__save');
+    expect(t.upstream.received).toEqual([]);
+    const reader = await openWindow(config);
+    await expect.poll(() => misses(reader)).toEqual([]);
+    expect(await call('s__save', '{"id":7}')).toMatchObject({ code: 0 });
+    expect(await misses(reader)).toEqual(NAMED[1]);
   });
 
   describe('with Redis', () => {

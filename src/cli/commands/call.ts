@@ -3,7 +3,8 @@ import { formatSize } from '../../base/format.js';
 import { messageOf } from '../../protocol/errors.js';
 import { asArray, asObject, asString, isObject, type JsonObject, parse, stringify } from '../../protocol/json/json.js';
 import { printableLines, print, styled } from '../output.js';
-import { perform, type ProxyOptions, withProxy } from '../proxies/proxy.js';
+import { type ProxyOptions, withProxy } from '../proxies/open.js';
+import { perform } from '../proxies/proxy.js';
 import { UsageError } from '../usage-error.js';
 
 export async function callCommand(tool: string, json: string | undefined, options: ProxyOptions): Promise<void> {

@@ -4,7 +4,8 @@ import { ALL_KINDS, type CoreKind, KINDS } from '../../federation/catalog/kinds.
 import { complaints, describeTroubles, isServing, isWell, SERVER_COLUMNS } from '../health.js';
 import { describeListSize, listSize, shareColumn } from '../list-size.js';
 import { formatDuration, print, styled } from '../output.js';
-import { awaiting, type ProxyOptions, withProxy } from '../proxies/proxy.js';
+import { type ProxyOptions, withProxy } from '../proxies/open.js';
+import { awaiting } from '../proxies/proxy.js';
 import { type Column, figure, table } from '../table.js';
 
 const count = (title: string, kind: CoreKind): Column<UpstreamStatus> =>

@@ -3,7 +3,8 @@ import { asArray, asString, isObject, type JsonObject } from '../../protocol/jso
 import { printable } from '../../base/printable.js';
 import { complaints } from '../health.js';
 import { print, warn } from '../output.js';
-import { awaiting, type Proxy, type ProxyOptions, withProxy } from '../proxies/proxy.js';
+import { type ProxyOptions, withProxy } from '../proxies/open.js';
+import { awaiting, type Proxy } from '../proxies/proxy.js';
 import { table } from '../table.js';
 
 const WORDS = { resources: 'resources', templates: 'resourceTemplates', tools: 'tools', prompts: 'prompts' } as const;

@@ -1,6 +1,6 @@
 import { plural } from '../../base/format.js';
 import { print, warn } from '../output.js';
-import type { ProxyOptions } from '../proxies/proxy.js';
+import type { ProxyOptions } from '../proxies/open.js';
 import { RemoteProxy } from '../proxies/remote.js';
 import { askAll, describeProxy } from '../proxies/running.js';
 

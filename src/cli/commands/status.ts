@@ -5,7 +5,7 @@ import { formatSize } from '../../base/format.js';
 import { describeAdvice } from '../advice.js';
 import { describeTroubles, isServing, SERVER_COLUMNS } from '../health.js';
 import { formatDuration, print, styled } from '../output.js';
-import type { ProxyOptions } from '../proxies/proxy.js';
+import type { ProxyOptions } from '../proxies/open.js';
 import { RemoteProxy } from '../proxies/remote.js';
 import { describeProxy, noneRunning, type Selection, type Survey, survey } from '../proxies/running.js';
 import { type Column, figure, table } from '../table.js';

@@ -7,7 +7,7 @@ import { Namespace, splitUri } from '../../federation/names/namespace.js';
 import { builtInTools } from '../../federation/features/built-in/built-in.js';
 import { Host } from '../../host.js';
 import { type Call, detachedCall, type Notify } from '../../protocol/call.js';
-import { OPERATOR } from '../../protocol/caller.js';
+import { type Caller, OPERATOR } from '../../protocol/caller.js';
 import { Cancelled } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json/json.js';
 import { decodeResult } from '../../protocol/results.js';
@@ -22,6 +22,7 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 export class LocalProxy implements Proxy {
   readonly warnings: readonly string[];
   readonly #host: Host;
+  readonly #caller: Caller;
   readonly #calls = new Set<Call>();
   #interrupted = false;
 
@@ -29,7 +30,9 @@ export class LocalProxy implements Proxy {
     const config = loadConfig(file);
     refuseOwnDescendant(file);
     this.warnings = config.warnings;
-    this.#host = new Host(forOneCommand(config, target), new Log(ignore, 'silent'), { localStore: true });
+    const started = concerned(config, target);
+    this.#caller = started === config.servers ? OPERATOR : limitedTo(started);
+    this.#host = new Host(forOneCommand(config, started), new Log(ignore, 'silent'), { localStore: true });
     // Servers lead their own process groups, so the terminal's Ctrl-C does not reach them.
     for (const signal of SIGNALS) process.on(signal, () => this.#interrupt(128 + constants.signals[signal]));
     // A command about the servers themselves must not go by what was saved.
@@ -37,7 +40,7 @@ export class LocalProxy implements Proxy {
   }
 
   async request(method: string, params: JsonObject, notify: Notify = ignore): Promise<JsonObject> {
-    const call = { ...detachedCall(method, params), notify };
+    const call = { ...detachedCall(method, params, this.#caller), notify };
     this.#calls.add(call);
     try {
       if (this.#interrupted) throw new Cancelled('Interrupted');
@@ -74,13 +77,21 @@ export class LocalProxy implements Proxy {
 }
 
 /** A command has one chance to ask, so it waits out a slow start. It leaves nothing behind to warm or to drain. */
-function forOneCommand(config: Config, target: CommandTarget): Config {
-  const servers = concerned(config, target).map((server) => ({
+function forOneCommand(config: Config, started: ServerConfig[]): Config {
+  // The others stay in the config, since the `writes` of a call may end their entries.
+  const servers = config.servers.map((server) => ({
     ...server,
     cache: server.cache.map((rule) => ({ ...rule, warm: false })),
+    unused: !started.includes(server),
   }));
-  const startupWait = config.limits.startupWait + Math.max(0, ...servers.map(({ startupTimeout }) => startupTimeout));
+  const startupWait = config.limits.startupWait + Math.max(0, ...started.map(({ startupTimeout }) => startupTimeout));
   return { ...config, servers, limits: { ...config.limits, startupWait, firstListWait: startupWait, drain: 0 } };
+}
+
+/** Routing would otherwise start the other servers to look for a name that is not listed. */
+function limitedTo(servers: ServerConfig[]): Caller {
+  const rules = { servers: servers.map(({ name }) => name), allow: {}, deny: {} };
+  return { ...OPERATOR, profile: { name: 'command', rules } };
 }
 
 /** The servers that routing could choose. A name without a known prefix needs them all, if only to explain itself. */

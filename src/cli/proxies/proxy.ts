@@ -3,9 +3,7 @@ import type { Status } from '../../admin/status.js';
 import type { Notify } from '../../protocol/call.js';
 import { asNumber, asObject, asString, type JsonObject } from '../../protocol/json/json.js';
 import { EMPTY_ROUND_PAUSE_MS, MAX_ROUNDS, needsInput } from '../../protocol/results.js';
-import type { OutputOptions } from '../output.js';
 import { withProgress } from '../progress.js';
-import { UsageError } from '../usage-error.js';
 
 /** A federation that a command works on: one started for it from a config, or one that is running. */
 export interface Proxy {
@@ -20,35 +18,10 @@ export interface Proxy {
   close?(): Promise<void>;
 }
 
-export interface ProxyOptions extends OutputOptions {
-  config?: string;
-  url?: string;
-  token?: string;
-}
-
 /** What a command is about, so that other servers need not start. */
 export interface CommandTarget {
   uri?: string;
   tool?: string;
-}
-
-export async function withProxy(
-  options: ProxyOptions,
-  target: CommandTarget,
-  work: (proxy: Proxy) => Promise<void>,
-): Promise<void> {
-  const proxy = await open(options, target);
-  try {
-    await work(proxy);
-  } finally {
-    await proxy.close?.();
-  }
-}
-
-async function open({ config, url, token }: ProxyOptions, target: CommandTarget): Promise<Proxy> {
-  if (url !== undefined) return new (await import('./remote.js')).RemoteProxy(url, token);
-  if (config !== undefined) return new (await import('./local.js')).LocalProxy(config, target);
-  throw new UsageError('Name a config with --config FILE, or a running proxy with --url URL');
 }
 
 /** Shows which servers `work` is waiting for, and otherwise what it is doing. */
