@@ -2,6 +2,7 @@
 import { plural } from '../base/format.js';
 import type { UpstreamConnection } from '../federation/servers/connection.js';
 import type { ConnectionPool } from '../federation/servers/pool.js';
+import { callersShare } from '../federation/sharing.js';
 import { excerpt } from '../protocol/errors.js';
 import { asString } from '../protocol/json/json.js';
 import type { Log } from '../telemetry/log.js';
@@ -27,7 +28,7 @@ export interface Holder {
   health: Health;
   /** Since a client last used it. */
   idleMs: number;
-  /** Whether a client has called a tool on it, and would lose what the server keeps for that client. */
+  /** Whether a client has written through it, and would lose what the server keeps for that client. */
   holdsState: boolean;
 }
 
@@ -69,16 +70,16 @@ export function healthOf({ upstream, connections, representative }: ConnectionPo
     symptoms,
     recentCrashes: crashes.length,
     holders: all
-      .filter((each) => each.connection === connection || each.connection.scope.owner || !each.connection.asleep)
+      .filter((each) => each.connection === connection || each.connection.audience.owner || !each.connection.asleep)
       .slice(0, MAX_HOLDERS)
       .map((each) => toHolder(each, shown)),
   };
 }
 
 function examine(connection: UpstreamConnection): Examined {
-  const status = connection.channel.status();
+  const status = connection.status();
   const { state, lastError } = status;
-  const run = state === 'up' ? connection.channel.failures.current : undefined;
+  const run = state === 'up' ? connection.failureRun : undefined;
   // One that is being restarted after a failure has not recovered yet.
   const serves = state === 'up' || state === 'idle' || (state === 'starting' && lastError === undefined);
   const health = !serves || (run && run.of !== 'errors') ? 'failing' : run ? 'unstable' : 'healthy';
@@ -86,16 +87,16 @@ function examine(connection: UpstreamConnection): Examined {
 }
 
 function toHolder({ connection, status, health }: Examined, shown: (text: string) => string): Holder {
-  const { scope, users, lastAsked, sharing } = connection;
-  const { owner, caller } = scope;
+  const { upstream, audience, usage, stateHolders } = connection;
+  const { owner, caller, key } = audience;
   const name = owner && (isDashboard(owner) ? 'dashboard' : (asString(owner.info?.name) ?? 'unnamed client'));
   return {
-    caller: sharing.sharedByCallers ? undefined : caller.name,
+    caller: !owner && !key.credential && callersShare(upstream, audience) ? undefined : caller.name,
     client: name && shown(name),
     state: status.state,
     health,
-    idleMs: Date.now() - lastAsked,
-    holdsState: users.stateHolders.length > 0,
+    idleMs: Date.now() - usage.lastAsked,
+    holdsState: stateHolders.length > 0,
   };
 }
 

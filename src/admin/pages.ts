@@ -86,13 +86,8 @@ async function sendFile(
 
 /** Ready once start-up is over and some upstream can serve. One that is down must not take the others out of service. */
 function isReady({ registry: { pools }, limits }: Dispatcher): boolean {
-  const starting = pools.some(
-    ({ primary: { channel } }) =>
-      channel.starting && !channel.profile && Date.now() < channel.wokenAt + limits.startupWait,
-  );
-  const serving = pools
-    .flatMap((pool) => pool.connections)
-    .some(({ channel }) => ['up', 'idle'].includes(channel.state));
+  const starting = pools.some(({ primary }) => primary.firstHandshake(limits.startupWait) !== undefined);
+  const serving = pools.flatMap((pool) => pool.connections).some(({ running, asleep }) => running || asleep);
   return !starting && (serving || pools.length === 0);
 }
 

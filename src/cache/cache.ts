@@ -5,7 +5,7 @@ import type { Caller } from '../protocol/caller.js';
 import type { CacheCounters } from './entries/counters.js';
 import { EntryIndex } from './entries/entry-index.js';
 import type { Entry } from './entries/entry.js';
-import { freshReads, type Reader } from './entries/fresh-reads.js';
+import { freshReads } from './entries/fresh-reads.js';
 import type { CallerWrites } from './invalidation/caller-writes.js';
 import { changedDigests, type Digests } from './invalidation/digests.js';
 import { type Invalidation, PURGE_ALL, type Touched } from './invalidation/invalidation.js';
@@ -13,7 +13,7 @@ import { Writes } from './invalidation/writes.js';
 import { cutShort, type RuleFinder, ruleFinder } from './policy.js';
 import { Predictor } from './predictor.js';
 import { ReadThrough } from './read-through.js';
-import type { CacheRequest, Fetched, Names, Origin } from './request.js';
+import type { CacheRequest, Fetched, KeyPair, Names, Origin } from './request.js';
 import type { MemoryStore } from './stores/memory.js';
 import { Replication } from './stores/replication.js';
 import type { DocumentStore, SharedStore } from './stores/shared-store.js';
@@ -31,10 +31,8 @@ export interface Storage {
 }
 
 interface CacheOptions extends Storage {
-  /** Identifies the OAuth login that the results are fetched with. */
-  login: string;
-  /** What tells the server from others on this machine. */
-  localIdentity: unknown;
+  /** The server's name and address. Invalidations reach the caches of other processes that have the same. */
+  address: [name: string, address: unknown];
   names: () => Names;
   /** Puts `*` in the place of secrets. */
   redact: (text: string) => string;
@@ -74,7 +72,7 @@ export class Cache {
     const apply = (invalidation: Invalidation): unknown => this.#apply(invalidation);
     const lease = (): number => this.#writes.lease;
     const replication =
-      shared && new Replication(server, { ...options, store: shared, local: shared === local, qualify, apply, lease });
+      shared && new Replication({ ...options, store: shared, local: shared === local, qualify, apply, lease });
     const renew = replication && (() => replication.renewLease());
     const writes = (this.#writes = new Writes((touched) => this.#written(touched), renew));
     const predictor = this.#predictor;
@@ -104,9 +102,9 @@ export class Cache {
     return this.#replication?.catchUp();
   }
 
-  /** The reads in memory that would be hits for `reader` as of the last `catchUp`, but for those that it `hides`. */
-  freshReads(reader: Reader): Entry[] {
-    return freshReads(this.#index.entries, reader);
+  /** The reads in memory that would be hits under `leads` as of the last `catchUp`, but for those that it `hides`. */
+  freshReads(leads: KeyPair): Entry[] {
+    return freshReads(this.#index.entries, leads);
   }
 
   /** Whether `entry` may be older than a write of `call`'s caller. */
@@ -154,8 +152,13 @@ export class Cache {
    */
   gap(origin: Origin, expireOthers: boolean): void {
     const ended = this.#index.invalidateOrigin(origin, (entry) => outlivesGap(entry, expireOthers));
-    const shared = origin.sharing.interchangeable || this.options.shared === this.options.local;
-    if ((ended > 0 || expireOthers) && shared) void this.#replication?.publish({ cause: 'gap' });
+    if (ended > 0 || expireOthers) void this.#replication?.publish({ cause: 'gap' });
+  }
+
+  /** The state that the answers of `origin` depended on is gone. Only `staleIfError` may still serve them. */
+  expire(origin: Origin): void {
+    for (const { provenance } of this.#index.entriesOf(origin)) provenance.unshare?.();
+    this.#index.invalidateOrigin(origin, (entry) => outlivesGap(entry, true));
   }
 
   /** Removes the entries that `origin` supplied, once it is closed for good. */
@@ -167,7 +170,6 @@ export class Cache {
   /** Purges all entries, since they were stored under the former rules and prefix. */
   reconfigure(server: ServerConfig): void {
     this.ruleFor = ruleFinder(server.cache, this.options.names());
-    this.#replication?.reconfigure(server);
     for (const { provenance } of this.#index.entries) provenance.unshare?.();
     this.#index.invalidate(PURGE_ALL);
   }

@@ -94,8 +94,8 @@ export class Loader {
       const entries = entriesOf(request, loaded, { origin, requested, subscription }, slot);
       bypass ??= this.#store(entries, fetch);
       if (bypass) index.counters.notCached[bypass]++;
-      // A write that was sent meanwhile may have given the connection a state of its own.
-      else if (slot && !found && (await origin.sharing.windowScope()) !== undefined) {
+      // Meanwhile the connection may have been given a state of its own, other roots or another era.
+      else if (slot && !found && (await slot.isStillRight())) {
         await Promise.all(entries.map((entry) => slot.put(entry)));
       }
       const ttlMs = bypass && bypass !== 'too-large' ? 0 : lifetime.sharedUntil - Date.now();

@@ -1,5 +1,4 @@
 // What the cache is told of a request, and of the connection that would answer it.
-import type { Awaitable } from '../base/middleware.js';
 import type { CacheRule } from '../config/types.js';
 import type { Call } from '../protocol/call.js';
 import type { JsonObject } from '../protocol/json/json.js';
@@ -26,18 +25,12 @@ export interface Names {
   isPrefixed(kind: Topic, pattern: string): boolean;
 }
 
-/** Which other connections get the same answers as an origin. */
-export interface OriginSharing {
-  /** Whether any connection to this server gets the same answers, on whichever machine. */
-  readonly interchangeable: boolean;
-  /** What a connection in another of the user's processes must agree on to get the same answers. Unset if none can. */
-  windowScope(): Awaitable<string | undefined>;
-}
+/** The key of an answer for its caller alone, and the one for an answer that the server calls public. */
+export type KeyPair = Record<'private' | 'public', string>;
 
 /** The connection that answers are fetched on. */
 export interface Origin {
   readonly profile: Profile | undefined;
-  readonly sharing: OriginSharing;
   /** Whether its server is running. */
   readonly running: boolean;
   /** Counts the times that the server asked for input without saying for which request. */
@@ -50,11 +43,11 @@ export interface Origin {
 }
 
 export interface CacheRequest extends Tags {
-  /** Names what is asked for. */
-  key: string;
-  /** The key for this caller alone, and the one for an answer that the server calls public. */
+  /** Its `KeyPair` in memory. */
   privateKey: string;
   publicKey: string;
+  /** Its keys in a shared store as of now. Unset while the answer is only for those who use its connection. */
+  storedKeys(): Promise<KeyPair | undefined>;
   rule: CacheRule | undefined;
   call: Call;
   /** Set if no client is waiting for the answer, so that a hit saves nothing. */

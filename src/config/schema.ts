@@ -94,7 +94,8 @@ export const serverSchema = z.object({
   isolation: z
     .enum(['caller', 'shared', 'connection'])
     .default('connection')
-    .describe('Who shares a legacy connection.'),
+    .describe('Who shares a copy of a legacy server.'),
+  stateless: z.boolean().default(false).describe('The server keeps nothing for a connection, so one copy serves all.'),
   start: z
     .enum(['auto', 'eager'])
     .default('auto')

@@ -48,8 +48,8 @@ export interface Listener {
 export interface ClientSession extends Listener {
   id: string;
   logLevel: LogLevel | undefined;
-  /** Whether it had a stream for notifications and has closed it, as a client does that exits. */
-  readonly hungUp: boolean;
+  /** Its stream for notifications. A client that exits leaves it `closed`. */
+  readonly stream: 'unopened' | 'open' | 'closed';
   ask: Ask;
 }
 
@@ -81,7 +81,9 @@ export interface Call {
   headers: IncomingHttpHeaders | undefined;
   /** Set if the client has made this tool call through `call_tool` or `call_read_only_tool`. */
   wrapper?: Wrapper;
-  /** Called once if this tool call is answered after the proxy has given it up, as cancelled or timed out. */
+  /** Called just before each time that the call is sent to its server. It may throw to prevent that. */
+  beforeSend?: () => void;
+  /** Set for a write. Called once if it is answered after the proxy has given it up, as cancelled or timed out. */
   onLateAnswer?: () => void;
   /** Filled in on the way, for telemetry. */
   route: { upstream: string; cache: string; target?: string };

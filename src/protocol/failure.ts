@@ -7,6 +7,7 @@ export type FailureKind =
   | 'unavailable' // the request did not reach the upstream
   | 'expired' // the upstream rejected it unread, having forgotten the session
   | 'misplaced' // it was not sent, since its client belongs on another channel
+  | 'state-lost' // it was not sent, since what its client had set up in the server is gone
   | 'lost' // the connection ended while it ran
   | 'timeout'
   | 'overloaded' // our own queue is full
@@ -59,6 +60,12 @@ export class UpstreamFailure extends RpcError {
   withKind(kind: FailureKind): UpstreamFailure {
     const { remedy, summary, retryAfter } = this;
     return new UpstreamFailure(kind, this.upstream, this.problem, { remedy, summary, retryAfter });
+  }
+
+  /** A copy whose message ends with `notice`. */
+  withNotice(notice: string): UpstreamFailure {
+    const { kind, upstream, detail, summary, status, retryAfter } = this;
+    return new UpstreamFailure(kind, upstream, detail, { remedy: notice, summary, status, retryAfter });
   }
 
   /** Whether the upstream may have started on the request, and may be working on it still. */

@@ -9,6 +9,8 @@ export interface Method {
   target?: 'name' | 'uri' | 'taskId';
   /** The list that its target belongs to. */
   kind?: Topic;
+  /** The list that describes its target, where that decides how it is sent. */
+  listedIn?: 'tools' | 'prompts' | 'events';
   /** `runs` is a tool's work: it has no default time limit, and may go on after it was cancelled. */
   effect: 'none' | 'runs';
   /** One of the `streams` brings notifications until it is cancelled, so it has no time limit and waits for no slot. */
@@ -35,9 +37,9 @@ const TABLE = {
   'logging/setLevel': LEGACY,
   'server/discover': { ...MODERN, cacheHints: true },
   'tools/list': { ...BOTH, cacheHints: true },
-  'tools/call': { ...BOTH, ...RUNS_TOOL, target: 'name', kind: 'tools', mayAsk: true },
+  'tools/call': { ...BOTH, ...RUNS_TOOL, target: 'name', kind: 'tools', listedIn: 'tools', mayAsk: true },
   'prompts/list': { ...BOTH, cacheHints: true },
-  'prompts/get': { ...BOTH, target: 'name', kind: 'prompts', mayAsk: true },
+  'prompts/get': { ...BOTH, target: 'name', kind: 'prompts', listedIn: 'prompts', mayAsk: true },
   'resources/list': { ...BOTH, cacheHints: true },
   'resources/templates/list': { ...BOTH, cacheHints: true },
   'resources/read': { ...BOTH, target: 'uri', kind: 'resources', mayAsk: true, cacheHints: true },
@@ -47,8 +49,8 @@ const TABLE = {
   'skills/list': { ...BOTH, cacheHints: true },
   'skills/get': { ...BOTH, cacheHints: true },
   'events/list': MODERN,
-  'events/poll': { ...MODERN, target: 'name' },
-  'events/stream': { ...MODERN, target: 'name', queue: 'streams', retry: false },
+  'events/poll': { ...MODERN, target: 'name', listedIn: 'events' },
+  'events/stream': { ...MODERN, target: 'name', listedIn: 'events', queue: 'streams', retry: false },
   'events/subscribe': { ...MODERN, target: 'name' },
   'events/unsubscribe': { ...MODERN, target: 'name' },
   'subscriptions/listen': { ...MODERN, queue: 'streams' },

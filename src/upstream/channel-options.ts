@@ -1,5 +1,6 @@
 // What a channel is given, and what it reports.
 import type { Client } from '../protocol/call.js';
+import type { UpstreamFailure } from '../protocol/failure.js';
 import { type KnownEras } from '../protocol/profile.js';
 import { type Unattributed } from './rpc/inbound.js';
 import type { Bulkheads } from './queues/bulkheads.js';
@@ -8,6 +9,8 @@ import { type SupervisorOptions } from './supervisor.js';
 interface ChannelEvents extends Unattributed {
   /** Notifications may be missed from here on. `stopped` means that the proxy stopped the server. */
   interrupted(cause: 'lost' | 'stopped'): void;
+  /** The process or session is gone, by this failure unless the proxy stopped it. */
+  ended(failure: UpstreamFailure | undefined): void;
   /** The server is connected, and the subscriptions are in place. */
   resumed(): void;
   /** The server has come up, with what its handshake showed of its eras, or has failed to. */
@@ -22,5 +25,7 @@ export interface ChannelOptions extends SupervisorOptions {
   exclusive(): boolean;
   /** Something to wait for, if a client's request could overtake its roots on the way to the server. */
   rootsSettled(): Promise<void> | undefined;
+  /** What to try if the server does not run, where its owner knows better than the failure does. */
+  remedy(): string | undefined;
   events: ChannelEvents;
 }

@@ -92,9 +92,9 @@ export class Channel {
     this.profile = profile;
   }
 
-  /** `idle` lasts until the next request, and `down` until `revive`. */
-  stop(state: 'idle' | 'down' | 'closed', failure?: UpstreamFailure): Promise<void> {
-    return this.#supervisor.stop(state, failure);
+  /** `idle` lasts until the next request, and `down` until `revive`. The server may take its time to end until `hurried`. */
+  stop(state: 'idle' | 'down' | 'closed', failure?: UpstreamFailure, hurried?: Promise<void>): Promise<void> {
+    return this.#supervisor.stop(state, failure, hurried);
   }
 
   /** Tries a server that is down again at once. */
@@ -102,14 +102,14 @@ export class Channel {
     this.#supervisor.revive();
   }
 
-  /** Whether stopping it could cut something short, including an abandoned tool call. */
+  /** Whether stopping it could cut something short, including an abandoned write. */
   get inUse(): boolean {
     return this.#users > 0 || this.mayBeWriting;
   }
 
-  /** Whether an abandoned tool call may still be running. */
+  /** Whether an abandoned write may still be running. */
   get mayBeWriting(): boolean {
-    return this.#peer?.unfinished().hasToolCall === true;
+    return this.#peer?.unfinished().hasWrite === true;
   }
 
   get hung(): boolean {
@@ -194,6 +194,8 @@ export class Channel {
     const { call, deadline } = options;
     // A request sent to an unresponsive server could be lost with it, and would put off its restart.
     while (this.#watchdog?.unresponsive) await deadline.race(this.#watchdog.changed());
+    // The proxy's own request must not start a server that the proxy has stopped.
+    if (!call && this.state === 'idle') throw this.#diagnostics.whyNotRunning();
     const connection = this.#supervisor.connection ?? (await this.#connected(deadline));
     if (call && connection.era === 'legacy' && !this.options.serves(call.client)) {
       const { name } = this.options.server;
@@ -204,6 +206,7 @@ export class Channel {
       const settling = call && this.options.rootsSettled();
       if (settling) await deadline.race(settling);
       if (call?.logLevel) await this.setLogLevel(call.logLevel);
+      call?.beforeSend?.();
       const result = await connection.request(method, params, options);
       this.#diagnostics.requestServed();
       if (call) {
@@ -213,9 +216,7 @@ export class Channel {
       return result;
     } catch (error) {
       this.#diagnostics.requestFailed(error);
-      // The proxy's own request must not start a server that the proxy has just stopped.
-      const stopped = !call && this.state === 'idle';
-      if (mayRetry && !stopped && worthRetrying(method, error)) return this.#send(method, params, options, false);
+      if (mayRetry && worthRetrying(method, error)) return this.#send(method, params, options, false);
       // A request that a restart has cut short says nothing against the server.
       if (call && this.state !== 'idle') this.failures.failed(error);
       throw error;
@@ -267,7 +268,10 @@ export class Channel {
       return events.resumed();
     }
     this.watches.attach(undefined).catch(ignore);
-    if (wasUp) events.interrupted(state === 'idle' || state === 'closed' ? 'stopped' : 'lost');
+    if (wasUp) {
+      events.interrupted(state === 'idle' || state === 'closed' ? 'stopped' : 'lost');
+      events.ended(this.#supervisor.failure);
+    }
     if (state === 'down') events.started(undefined);
   }
 }

@@ -27,7 +27,7 @@ export class Diagnostics {
   #lastLogged: string | undefined;
 
   constructor(
-    private readonly options: { server: ServerConfig; log: Log; configFile?: string },
+    private readonly options: { server: ServerConfig; log: Log; configFile?: string; remedy(): string | undefined },
     private readonly supervisor: Supervisor,
   ) {}
 
@@ -42,10 +42,16 @@ export class Diagnostics {
       state: shown,
       startupMs: startupMs && Math.round(startupMs),
       lastError: cause?.detail,
-      remedy: failing ? defaultRemedy(this.options.server, this.options.configFile, cause) : undefined,
+      remedy: failing
+        ? (this.#likelyRemedy ?? defaultRemedy(this.options.server, this.options.configFile, cause))
+        : undefined,
       stderr: [...this.#stderr],
       subscriptions,
     };
+  }
+
+  get #likelyRemedy(): string | undefined {
+    return this.supervisor.state === 'down' ? this.options.remedy() : undefined;
   }
 
   requestServed(): void {
@@ -66,7 +72,7 @@ export class Diagnostics {
     // Once a server has run, its stderr may be about other callers.
     const output = this.#hasRun || this.#stderr.length === 0 ? '' : `\n${this.#stderr.slice(-5).join('\n')}`;
     const { detail = 'it is not running', summary = detail } = failure ?? {};
-    return new UpstreamFailure(kind, name, detail + output, { summary });
+    return new UpstreamFailure(kind, name, detail + output, { summary, remedy: this.#likelyRemedy });
   }
 
   /** Logs the supervisor's new state. A failure that repeats is logged once. */

@@ -75,7 +75,7 @@ export class FailureRuns {
 
   /** A client's request has none. */
   failed(error: unknown): void {
-    if (error instanceof Cancelled) return;
+    if (error instanceof Cancelled || (error instanceof UpstreamFailure && error.kind === 'state-lost')) return;
     if (isServerFault(error)) {
       this.#requests++;
       this.#note(error.detail);

@@ -80,13 +80,14 @@ export class Supervisor {
   }
 
   /** `down` lasts until `revive`: the failure is one that trying again cannot mend. */
-  async stop(state: 'idle' | 'down' | 'closed', failure?: UpstreamFailure): Promise<void> {
+  async stop(state: 'idle' | 'down' | 'closed', failure?: UpstreamFailure, hurried?: Promise<void>): Promise<void> {
+    const running = this.connection?.peer;
     clearTimeout(this.#retry);
     this.#attempt?.cancel();
     this.#retry = this.#attempt = this.starting = this.connection = undefined;
     this.failure = failure;
     if (this.state !== 'closed') this.#setState(state);
-    await Promise.all([...this.#peers].map((peer) => peer.close(failure)));
+    await Promise.all([...this.#peers].map((peer) => peer.close(failure, peer === running ? hurried : undefined)));
   }
 
   #ended(peer: Peer, failure: UpstreamFailure): void {

@@ -72,8 +72,8 @@ export class Watchdog {
     this.#received = peer.received;
     if (this.#silences === 0) return this.#release();
     if (this.#silences === 1) return this.#ping();
-    const { hasToolCall, hasTask } = peer.unfinished();
-    if (!this.hung || hasToolCall || hasTask) return;
+    const { hasWrite, hasTask } = peer.unfinished();
+    if (!this.hung || hasWrite || hasTask) return;
     const silence = (this.#silences - 1) * this.#interval;
     peer.end(peer.failure('lost', `it has not answered a ping for ${silence} ms (pingInterval)`));
   }

@@ -1,25 +1,19 @@
 import { age } from '../policy.js';
+import type { KeyPair } from '../request.js';
 import type { Entry } from './entry.js';
-import { keyOf, privateKey, publicKey } from './keys.js';
+import { keyOf } from './keys.js';
 
 /** What the key of a read without further parameters has before its URI. */
-const PLAIN_READ = keyOf('resources/read', '', {});
+export const PLAIN_READ = keyOf('resources/read', '', {});
 
-/** What a key holds beside the request itself. */
-export type Reader = Record<'partition' | 'credential' | 'variant', string>;
-
-/** The entries that a plain read would find, and that have not expired. */
-export function freshReads(entries: Entry[], { partition, credential, variant }: Reader): Entry[] {
+/** The entries that a plain read would find, and that have not expired. Its keys have `leads` before the URI. */
+export function freshReads(entries: Entry[], leads: KeyPair): Entry[] {
   const now = Date.now();
-  const [ownLead, sharedLead] = [
-    privateKey(partition, variant + PLAIN_READ),
-    publicKey(credential, variant + PLAIN_READ),
-  ];
   const [own, shared]: [Entry[], Entry[]] = [[], []];
   for (const entry of entries) {
     if (age(entry.lifetime, now) !== 'fresh') continue;
-    if (isUnder(ownLead, entry)) own.push(entry);
-    else if (isUnder(sharedLead, entry)) shared.push(entry);
+    if (isUnder(leads.private, entry)) own.push(entry);
+    else if (isUnder(leads.public, entry)) shared.push(entry);
   }
   if (own.length === 0 || shared.length === 0) return own.length > 0 ? own : shared;
   const shadowed = new Set(own.map(({ target }) => target));

@@ -41,7 +41,7 @@ export function significantMeta(params: JsonObject, ignoreMeta: readonly string[
 }
 
 /** The same text for values that differ only in the order of keys. Types and digits count. */
-function canonical(value: Json): string {
+export function canonical(value: Json): string {
   if (typeof value !== 'object' || value === null) return JSON.stringify(value);
   let text = '';
   if (Array.isArray(value) || (value instanceof Bulk && value.isArray)) {
@@ -57,7 +57,6 @@ function canonical(value: Json): string {
   return `{${text}}`;
 }
 
-export const privateKey = (partition: string, key: string): string => `:${partition}${key}`;
-/** Not even a public answer is shared between two upstream credentials. */
-export const publicKey = (credential: string, key: string): string => `*${credential}${key}`;
+export const privateKey = (caller: string, key: string): string => `:${caller}\n${key}`;
+export const publicKey = (key: string): string => `*${key}`;
 export const isPublicKey = (key: string): boolean => key.startsWith('*');

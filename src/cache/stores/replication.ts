@@ -1,6 +1,4 @@
 import { digest } from '../../base/digest.js';
-import type { ServerConfig } from '../../config/types.js';
-import { privateKey } from '../entries/keys.js';
 import type { CallerWrites } from '../invalidation/caller-writes.js';
 import {
   type Invalidation,
@@ -22,9 +20,7 @@ interface ReplicationOptions {
   /** Whether that is the local store. */
   local: boolean;
   callerWrites: CallerWrites;
-  login: string;
-  /** What tells the server from others on this machine. */
-  localIdentity: unknown;
+  address: [name: string, address: unknown];
   /** Puts `*` in the place of secrets. */
   redact: (text: string) => string;
   qualify: (uri: string) => string;
@@ -32,8 +28,6 @@ interface ReplicationOptions {
   apply: (invalidation: Invalidation) => void;
   lease: () => number;
 }
-
-const digestOf = (facts: unknown): string => digest(JSON.stringify(facts));
 
 /** What one upstream's cache shares with the same upstream's caches in other processes. */
 export class Replication {
@@ -45,18 +39,10 @@ export class Replication {
   readonly #unpublished: Matcher[] = [];
   /** Whether another process's lease may be for a declared write, which `keepOnWrite` is no exemption from. */
   #leaseMayBeDeclared = false;
-  /** A digest of the config that decides what the server answers, and for how long it may be kept. */
-  #identity = '';
 
-  constructor(
-    server: ServerConfig,
-    private readonly options: ReplicationOptions,
-  ) {
-    const { store, callerWrites, qualify, apply, lease } = options;
-    const { name, endpoint } = server;
-    // Invalidations go by address alone, so that they still reach everyone while a new config is being rolled out.
-    const address = 'url' in endpoint ? endpoint.url : 'command' in endpoint ? [endpoint.command, endpoint.args] : '';
-    this.#journal = store.journal<Invalidation>(digestOf([name, address]), {
+  constructor(private readonly options: ReplicationOptions) {
+    const { store, callerWrites, address, qualify, apply, lease } = options;
+    this.#journal = store.journal<Invalidation>(digest(JSON.stringify(address)), {
       restart: (position) => {
         this.#log = new InvalidationLog(position);
         // Only the local store goes on to replay the records before.
@@ -71,9 +57,8 @@ export class Replication {
       },
       lease,
     });
-    this.#label = serverLabel(name);
+    this.#label = serverLabel(address[0]);
     this.#journals = [this.#journal, callerWrites.journal as Journal];
-    this.reconfigure(server);
   }
 
   /** Set while other processes' writes would go unnoticed. */
@@ -87,12 +72,6 @@ export class Replication {
     const { leased } = this.#journal;
     this.#leaseMayBeDeclared &&= leased;
     return keepOnWrite ? this.#leaseMayBeDeclared : leased;
-  }
-
-  reconfigure({ name, prefix, endpoint, isolation, cache }: ServerConfig): void {
-    if (endpoint.type === 'in-process') return;
-    const { local, login, localIdentity } = this.options;
-    this.#identity = digestOf([name, prefix, endpoint, isolation, cache, login, local && localIdentity]);
   }
 
   catchUp(): Promise<unknown> | undefined {
@@ -116,20 +95,15 @@ export class Replication {
   /** Where the answer to `request` is shared with other processes, unless it is this one's alone. */
   async slotFor(request: CacheRequest): Promise<SharedSlot | undefined> {
     const { store, local, callerWrites, qualify, redact } = this.options;
-    const { origin, call, key } = request;
-    if (!store.holdsEntries || !(local || origin.sharing.interchangeable)) return undefined;
+    if (!store.holdsEntries) return undefined;
     // A write may begin during the wait for the client's roots, after the caller of this has found none under way.
     const stamps = { stamp: this.#journal.stamp, writesStamp: callerWrites.journal?.stamp };
-    const scope = local ? await origin.sharing.windowScope() : '';
-    if (scope === undefined) return undefined;
-    // A legacy server's private keys name a connection of this process.
-    const own =
-      origin.sharing.interchangeable && !local ? request.privateKey : privateKey(call.client.caller.partition, key);
-    const stored = (name: string): string => digest(`${this.#identity}${scope}\n${name}`);
+    const keys = await request.storedKeys();
+    if (!keys) return undefined;
     return new SharedSlot(request, {
       store,
       callerWrites,
-      keys: { private: stored(own), public: stored(request.publicKey) },
+      keys,
       stamps,
       subscriber: local ? process.pid : undefined,
       catchUp: () => this.catchUp(),

@@ -5,14 +5,14 @@ import { isPublicKey } from '../entries/keys.js';
 import type { CallerWrites, RequestTime } from '../invalidation/caller-writes.js';
 import type { Tags } from '../invalidation/invalidation.js';
 import { shifted } from '../policy.js';
-import type { CacheRequest } from '../request.js';
+import type { CacheRequest, KeyPair } from '../request.js';
 import { decodeRecord, encodeRecord, type EntryRecord, type Stamps } from './entry-record.js';
 import type { SharedStore, Stamp } from './shared-store.js';
 
 interface SlotOptions {
   store: SharedStore;
   callerWrites: CallerWrites;
-  keys: Record<'private' | 'public', string>;
+  keys: KeyPair;
   /** Where the journals stand before the server is asked. */
   stamps: Stamps;
   /** This process, where others can tell whether it is running. */
@@ -34,6 +34,11 @@ export class SharedSlot {
 
   claim(cancellation: Cancellation): Promise<() => void> {
     return this.options.store.claim(this.options.keys.private, cancellation);
+  }
+
+  /** Whether the request's answer still belongs here. */
+  async isStillRight(): Promise<boolean> {
+    return (await this.request.storedKeys())?.private === this.options.keys.private;
   }
 
   /** Another process's answer, unless it has been invalidated or is older than a write of this caller. */

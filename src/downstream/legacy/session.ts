@@ -57,8 +57,8 @@ export class Session implements ClientSession {
     gateway.attach(this);
   }
 
-  get hungUp(): boolean {
-    return this.outbox.detached;
+  get stream(): ClientSession['stream'] {
+    return this.outbox.outlet ? 'open' : this.outbox.detached ? 'closed' : 'unopened';
   }
 
   get busy(): boolean {

@@ -1,3 +1,4 @@
+import { UpstreamFailure } from '../../protocol/failure.js';
 import type { Topic } from '../../protocol/vocabulary.js';
 import { Slowdown } from '../../base/slowdown.js';
 import { literalStart } from '../../base/uri-template.js';
@@ -11,7 +12,10 @@ const PREFETCH_PAUSE_MS = 10_000;
 const POLL_MS = 60_000;
 const LONGEST_POLL_GAP = 8;
 
-interface CatalogOptions extends Omit<ListOptions, 'changed'> {
+interface CatalogOptions extends Omit<ListOptions, 'changed' | 'passedThrough'> {
+  /** The server's name, and this proxy's `Identity.instance`. */
+  name: string;
+  instance: string;
   changed(topic: Topic): void;
 }
 
@@ -24,11 +28,26 @@ export class Catalog {
   /** Polls thin out while the server is not used and its lists stay the same. */
   readonly #polls = new Slowdown(LONGEST_POLL_GAP);
   #poll: NodeJS.Timeout | undefined;
+  #via: readonly string[] = [];
 
   constructor(private readonly options: CatalogOptions) {
-    const listOptions = { ...options, changed: (kind: Kind) => this.#announce(KINDS[kind].topic) };
+    const listOptions: ListOptions = {
+      ...options,
+      changed: (kind) => this.#announce(KINDS[kind].topic),
+      passedThrough: (via) => this.#checkForLoop(via),
+    };
     this.#all = ALL_KINDS.map((kind) => new CatalogList(kind, listOptions));
     this.#lists = Object.fromEntries(this.#all.map((list) => [list.kind, list])) as Record<Kind, CatalogList>;
+  }
+
+  /** The proxies that its lists have come through. */
+  get via(): readonly string[] {
+    return this.#via;
+  }
+
+  /** Whether any list has yet to come from the running server. */
+  get unconfirmed(): boolean {
+    return this.#all.some(({ state }) => state === 'saved');
   }
 
   list(kind: Kind): CatalogList {
@@ -62,7 +81,7 @@ export class Catalog {
   }
 
   announced(topic: Topic): void {
-    for (const list of this.#announcedWith(topic)) list.expire(true);
+    for (const list of this.#announcedWith(topic)) list.announced();
     this.#announce(topic);
   }
 
@@ -83,7 +102,7 @@ export class Catalog {
 
   /** Resolves once the lists that are being fetched have arrived. */
   async fetched(): Promise<void> {
-    await Promise.all(this.#all.map((list) => (list.confirmed && list.known ? Promise.resolve() : list.refresh())));
+    await Promise.all(this.#all.map((list) => (list.state === 'live' ? Promise.resolve() : list.refresh())));
   }
 
   restore(lists: Snapshot['lists'] | Catalog): void {
@@ -93,9 +112,9 @@ export class Catalog {
     }
   }
 
-  /** The server has been stopped, and its lists stand as saved ones do. */
+  /** The server has ended, and its lists stand as saved ones do. */
   unconfirm(): void {
-    for (const list of this.#all) list.confirmed = !list.known;
+    for (const list of this.#all) list.unconfirm();
   }
 
   snapshot(leftOut: Topic | undefined): Snapshot['lists'] {
@@ -107,6 +126,15 @@ export class Catalog {
 
   close(): void {
     clearInterval(this.#poll);
+  }
+
+  #checkForLoop(via: string[]): void {
+    const { channel, name, instance } = this.options;
+    if (!via.includes(instance)) return void (this.#via = via);
+    const remedy = 'Remove one of the entries that form it';
+    const loop = new UpstreamFailure('unavailable', name, 'it leads back to this proxy, in a loop', { remedy });
+    void channel.stop('down', loop);
+    throw loop;
   }
 
   #announcedWith(topic: Topic): CatalogList[] {
@@ -128,7 +156,7 @@ export class Catalog {
   #prefetch(topic: Topic): void {
     if (Date.now() - (this.#prefetchedAt.get(topic) ?? -Infinity) < PREFETCH_PAUSE_MS) return;
     this.#prefetchedAt.set(topic, Date.now());
-    for (const list of this.#announcedWith(topic)) if (list.outdated) void list.refresh();
+    for (const list of this.#announcedWith(topic)) if (list.state === 'outdated') void list.refresh();
   }
 
   /** Clients rely on us to announce changes, also for an upstream that cannot. */
@@ -138,7 +166,7 @@ export class Catalog {
     if (throttled || !this.#polls.isDue()) return;
     for (const list of this.#all) {
       const unannounced = !this.options.channel.announces(KINDS[list.kind].topic);
-      if (!list.known || list.outdated || unannounced) void list.refresh();
+      if (!list.known || list.state === 'outdated' || unannounced) void list.refresh();
     }
   }
 }

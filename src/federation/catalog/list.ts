@@ -17,6 +17,7 @@ import { type Pages, readPages } from './pages.js';
 const ANNOUNCED_TRUST_MS = 10_000;
 // With a copy at hand and no word of a change, a slow upstream holds up the merged list no longer than this.
 const RECHECK_WAIT_MS = 2000;
+const NO_ITEMS: readonly Item[] = [];
 
 export interface ListOptions {
   channel: Channel;
@@ -39,24 +40,27 @@ export interface ListOptions {
   fetched(changed: boolean): void;
 }
 
+export type ListState =
+  | 'missing' // no server has been asked for it
+  | 'saved' // the copy is from the store, another connection or an earlier run of the server
+  | 'live' // the copy is the running server's
+  | 'outdated' // the server has announced a change that no fetch has caught up with
+  | 'failed' // the last fetch failed, and any earlier copy stands
+  | 'hanging'; // the last fetch timed out, so nobody waits for the next
+
 /** One of an upstream's lists: the last copy, and when to fetch the next. */
 export class CatalogList {
-  items: readonly Item[] = [];
-  known = false;
-  /** Unset while the copy is a saved one, which no running server has been asked about. */
-  confirmed = true;
+  #state: ListState = 'missing';
+  #items: readonly Item[] | undefined;
+  #problems: string[] = [];
   #encoded: EncodedItems | undefined;
-  problems: string[] = [];
   #index: { own: Map<string, Item>; exposed: Map<string, Item> } | undefined;
   #freshUntil = 0;
   #writesSeen = 0;
-  /** Counts the reasons to fetch again. A fetch answers those that came before it began. */
+  /** Count the reasons to fetch again, and of those the server's announcements. A fetch answers all before its start. */
   #expiries = 0;
-  #announced = false;
-  #fetching: Promise<void> | undefined;
-  #fetchingSince = 0;
-  #tried = false;
-  #hanging = false;
+  #announcements = 0;
+  #fetching: { done: Promise<void>; since: number } | undefined;
   #shown = false;
 
   constructor(
@@ -64,9 +68,21 @@ export class CatalogList {
     private readonly options: ListOptions,
   ) {}
 
-  /** The upstream announced a change that no fetch has caught up with yet. */
-  get outdated(): boolean {
-    return this.#announced;
+  get state(): ListState {
+    return this.#state;
+  }
+
+  get items(): readonly Item[] {
+    return this.#items ?? NO_ITEMS;
+  }
+
+  /** Whether there is a copy at all. */
+  get known(): boolean {
+    return this.#items !== undefined;
+  }
+
+  get problems(): string[] {
+    return this.#problems;
   }
 
   get encoded(): EncodedItems {
@@ -81,47 +97,60 @@ export class CatalogList {
     return this.#indexed().exposed.get(exposed);
   }
 
-  expire(announced = false): void {
+  /** The next client to list gets a new copy. */
+  expire(): void {
     this.#freshUntil = 0;
     this.#expiries++;
-    this.#announced ||= announced;
+  }
+
+  /** The server has announced a change. */
+  announced(): void {
+    this.expire();
+    this.#announcements++;
+    if (this.#state !== 'missing' && this.#state !== 'hanging') this.#state = 'outdated';
+  }
+
+  /** The server has ended. */
+  unconfirm(): void {
+    if (this.known && this.#state !== 'outdated') this.#state = 'saved';
   }
 
   /** After the prefix or the length of tool names has changed. */
   rename(): void {
-    this.#replace(this.#itemsOf(this.items.map(({ source }) => source)));
+    if (this.known) this.#replace(this.#itemsOf(this.items.map(({ source }) => source)));
   }
 
   /** Takes a copy that was saved, or that another connection to the server has. */
   restore(copy: { entries: JsonObject[]; problems: string[] } | CatalogList): void {
     const changed = this.#replace(copy instanceof CatalogList ? copy.items : this.#itemsOf(copy.entries));
-    this.problems = copy.problems;
-    this.known = this.#tried = true;
-    this.confirmed = false;
+    this.#problems = copy.problems;
+    this.#state = 'saved';
     if (changed && this.#shown) this.options.changed(this.kind);
   }
 
   /** The items for a client, as fresh as a bounded wait can make them. A saved copy does for the `first` list. */
   async current(first = !this.#shown): Promise<readonly Item[]> {
     const { channel, limits } = this.options;
+    const { topic } = KINDS[this.kind];
     // Tools and prompts seldom change, so a sleeping server is woken only for a known change, or for its resources.
     const doubted =
-      this.#announced || (!this.confirmed && !first && this.#offered && KINDS[this.kind].topic === 'resources');
-    if (doubted && (channel.state === 'idle' || (!this.confirmed && channel.starting))) {
-      await within(limits.startupWait, this.confirm());
+      this.#state === 'outdated' || (this.#state === 'saved' && !first && this.#offered && topic === 'resources');
+    if (doubted && (channel.state === 'idle' || channel.starting)) {
+      const confirmed = this.confirm();
+      await within(channel.wokenAt + limits.startupWait - Date.now(), confirmed);
     }
-    const writes = this.options.writeCount(KINDS[this.kind].topic);
+    const writes = this.options.writeCount(topic);
     if (writes > this.#writesSeen) this.expire();
     this.#writesSeen = writes;
-    if (!this.#tried) {
-      const arrival = Promise.resolve(channel.state === 'idle' ? channel.wake() : channel.starting).then(() =>
-        this.#tried ? undefined : this.refresh(),
-      );
+    if (this.#state === 'missing') {
+      const starting = channel.state === 'idle' ? channel.wake() : channel.starting;
+      const arrival = Promise.resolve(starting).then(() => (this.#state === 'missing' ? this.refresh() : undefined));
       await within(this.options.firstListDeadline() - Date.now(), arrival);
-    } else if (channel.state === 'up' && (this.confirmed || !first) && Date.now() >= this.#freshUntil) {
-      const fetching = this.refresh(true);
-      const wait = this.known && !this.#announced ? Math.min(RECHECK_WAIT_MS, limits.startupWait) : limits.startupWait;
-      if (!this.#hanging) await within(this.#fetchingSince + wait - Date.now(), fetching);
+    } else if (channel.state === 'up' && (this.#state !== 'saved' || !first) && Date.now() >= this.#freshUntil) {
+      void this.refresh(true);
+      const unchanged = this.known && this.#state !== 'outdated';
+      if (this.#state !== 'hanging')
+        await this.#fetched(Math.min(unchanged ? RECHECK_WAIT_MS : Infinity, limits.startupWait));
     }
     this.#shown = true;
     return this.items;
@@ -129,56 +158,60 @@ export class CatalogList {
 
   /** For routing: something to wait for only if the copy is missing, or known to be wrong. */
   settled(): Promise<unknown> | undefined {
-    return this.#tried && (!this.#announced || this.#hanging) ? undefined : this.confirm();
+    return this.#state === 'missing' || this.#state === 'outdated' ? this.confirm() : undefined;
   }
 
   /** Like `settled`, but a saved copy does not do. */
   settledLive(): Promise<unknown> | undefined {
-    return this.confirmed ? this.settled() : this.confirm();
+    return this.#state === 'saved' ? this.confirm() : this.settled();
   }
 
   /** Starts the server if need be, and waits a bounded time for its list. */
-  confirm(): Promise<unknown> {
+  async confirm(): Promise<void> {
     const { channel, limits } = this.options;
     // The request that is being routed needs the connection to stay.
     channel.retain();
-    return Promise.resolve(channel.wake())
-      .then(() => {
-        const fetching = this.refresh();
-        return within(this.#fetchingSince + limits.startupWait - Date.now(), fetching);
-      })
-      .finally(() => channel.release());
+    try {
+      await channel.wake();
+      void this.refresh();
+      await this.#fetched(limits.startupWait);
+    } finally {
+      channel.release();
+    }
   }
 
   /** Never rejects. `asked` marks a fetch that a client's own request set off. */
   refresh(asked = false): Promise<void> {
     if (!this.#fetching && this.options.channel.state === 'up') {
-      this.#fetchingSince = Date.now();
-      this.#fetching = this.#catchUp(asked).finally(() => (this.#fetching = undefined));
+      this.#fetching = { since: Date.now(), done: this.#catchUp(asked).finally(() => (this.#fetching = undefined)) };
     }
-    return this.#fetching ?? Promise.resolve();
+    return this.#fetching?.done ?? Promise.resolve();
+  }
+
+  /** Waits for the fetch under way, until `ms` after its start at most. */
+  async #fetched(ms: number): Promise<void> {
+    if (this.#fetching) await within(this.#fetching.since + ms - Date.now(), this.#fetching.done);
   }
 
   async #catchUp(asked: boolean): Promise<void> {
     // A list that changes all the time is never caught up with, so the second copy must do.
     for (let round = 0; round < 2; round++) {
-      const expiries = this.#expiries;
+      const [expiries, announcements] = [this.#expiries, this.#announcements];
+      let state: ListState = 'live';
       try {
         const pages = await this.#fetch();
         if (this.kind === 'tools') await dropUncompilable(pages, this.items);
-        this.#hanging = false;
         this.#accept(pages, asked, expiries === this.#expiries);
       } catch (error) {
-        this.#hanging = error instanceof UpstreamFailure && error.kind === 'timeout';
+        if (this.options.channel.state === 'idle') return;
+        state = error instanceof UpstreamFailure && error.kind === 'timeout' ? 'hanging' : 'failed';
         this.#report([
           `listing failed: ${excerpt(error instanceof UpstreamFailure ? error.detail : messageOf(error))}`,
         ]);
       }
-      this.#tried = this.confirmed = true;
-      if (expiries === this.#expiries) {
-        this.#announced = false;
-        return;
-      }
+      this.#state = announcements === this.#announcements || state === 'hanging' ? state : 'outdated';
+      if (this.options.channel.state !== 'up') this.unconfirm();
+      if (expiries === this.#expiries) return;
     }
   }
 
@@ -209,24 +242,24 @@ export class CatalogList {
     this.#freshUntil = caughtUp ? Date.now() + trust : 0;
     const isFirst = !this.known;
     this.options.passedThrough(pages.via);
-    this.known = true;
     this.#report(pages.problems);
     if (this.kind === 'skills' && this.#offered) this.options.listedSkills(items, before);
     const changed = this.#replace(items);
     this.options.fetched(changed || isFirst);
     if (!changed) return;
     const sameNames = items.length === before.length && items.every(({ own }, at) => own === before[at]?.own);
-    if (!this.confirmed && !sameNames) this.options.outdated(KINDS[this.kind].topic);
+    if (this.#state === 'saved' && !sameNames) this.options.outdated(KINDS[this.kind].topic);
     // A timestamp in a description would otherwise keep a client listing and being told to list for ever.
-    if (this.#shown && !this.#announced && !(asked && sameNames)) this.options.changed(this.kind);
+    if (this.#shown && this.#state !== 'outdated' && !(asked && sameNames)) this.options.changed(this.kind);
   }
 
   /** Returns whether they differ from the last copy. */
   #replace(items: readonly Item[]): boolean {
     const encoded = items.length === this.items.length ? new EncodedItems(items) : undefined;
+    this.#items ??= NO_ITEMS;
     if (encoded?.equals(this.encoded)) return false;
     this.#encoded = encoded;
-    this.items = items;
+    this.#items = items;
     this.#index = undefined;
     return true;
   }
@@ -248,7 +281,7 @@ export class CatalogList {
 
   #report(problems: string[]): void {
     for (const problem of problems) if (!this.problems.includes(problem)) this.options.reported(this.kind, problem);
-    this.problems = problems;
+    this.#problems = problems;
   }
 
   #indexed(): { own: Map<string, Item>; exposed: Map<string, Item> } {

@@ -14,9 +14,9 @@ export async function complete(registry: Registry, call: Call): Promise<JsonObje
   const { client, params } = call;
   const ref = asObject(params.ref);
   if (ref?.type === 'ref/prompt') {
-    const { connection, own } = await routeName(registry, client, 'prompts', requireString(ref, 'name'));
+    const { pool, own } = await routeName(registry, client, 'prompts', requireString(ref, 'name'));
     // A server may tell the kind of a reference by its fields, so only the one that was checked is passed on.
-    return ask(connection, { ...ref, name: own, uri: undefined }, call);
+    return ask(pool.acquire(client), { ...ref, name: own, uri: undefined }, call);
   }
   if (ref?.type !== 'ref/resource') throw invalidParams('"ref.type" must be "ref/prompt" or "ref/resource"');
   const { connection, uri } = await routeUri(registry, client, requireString(ref, 'uri'), 'template');

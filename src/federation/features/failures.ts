@@ -8,9 +8,11 @@ export const FAILURES_HEADING =
   'These servers are failing, so their tools and resources may be missing. Tell the user if you need them:';
 
 export function failingServers(connections: UpstreamConnection[]): [name: string, cause: string][] {
-  return connections.flatMap(({ upstream, channel }) => {
-    const { state, lastError = `it is ${state}` } = channel.status();
-    return state === 'down' || state === 'needs-login' ? [[upstream.name, excerpt(lastError, MAX_CAUSE_LENGTH)]] : [];
+  return connections.flatMap((connection) => {
+    const { state, lastError = `it is ${state}` } = connection.status();
+    return state === 'down' || state === 'needs-login'
+      ? [[connection.upstream.name, excerpt(lastError, MAX_CAUSE_LENGTH)]]
+      : [];
   });
 }
 

@@ -26,19 +26,14 @@ async function describe({ resourceTools }: Config, registry: Registry, client: C
       { [Meta.via]: [registry.identity.instance] },
     );
   }
-  const deadline = Date.now() + registry.limits.startupWait;
   const started = (): Promise<unknown> =>
     Promise.all(
       registry
         .connectionsFor(client)
-        .flatMap(({ channel: { starting, profile, wokenAt } }) =>
-          starting && !profile
-            ? within(Math.min(deadline, wokenAt + registry.limits.startupWait) - Date.now(), starting)
-            : [],
-        ),
+        .flatMap((connection) => connection.firstHandshake(registry.limits.startupWait) ?? []),
     );
   // The first handshake may show that a server speaks the client's era too, which takes another connection.
-  await started().then(started);
+  await within(registry.limits.startupWait, started().then(started));
   const connections = registry.connectionsFor(client);
   return {
     capabilities: capabilities(connections, client),
@@ -47,7 +42,7 @@ async function describe({ resourceTools }: Config, registry: Registry, client: C
 }
 
 function capabilities(connections: UpstreamConnection[], client: Client): JsonObject {
-  const profiles = connections.flatMap(({ channel }) => channel.profile ?? []);
+  const profiles = connections.flatMap(({ profile }) => profile ?? []);
   const sameEra = profiles.filter(({ era }) => era === client.era).map((profile) => profile.capabilities);
   const extensions: JsonObject = {};
   const apps = profiles.find((profile) => hasExtension(profile.capabilities, Extension.apps));

@@ -89,6 +89,6 @@ export function visibility({ access }: Upstream, caller: Caller, kind: ResourceK
 /** Lets a proxy in front of us see whether it is also behind us. */
 export function viaMeta(registry: Registry, client: Client): JsonObject | undefined {
   if (client.info?.instance === undefined) return undefined;
-  const behind = registry.connectionsFor(client).flatMap(({ via }) => via);
+  const behind = registry.connectionsFor(client).flatMap(({ catalog }) => catalog.via);
   return { [Meta.via]: [...new Set([registry.identity.instance, ...behind])] };
 }

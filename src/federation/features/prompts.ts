@@ -8,5 +8,7 @@ import type { Registry } from '../servers/registry.js';
 
 export function getPrompt(registry: Registry, call: Call): Awaitable<Result> {
   const route = routeName(registry, call.client, 'prompts', requireString(call.params, 'name'));
-  return andThen(route, ({ connection, own, item }) => forward({ call, connection, target: own, item }));
+  return andThen(route, ({ pool, own, item }) =>
+    forward({ call, connection: pool.acquire(call.client), target: own, item }),
+  );
 }

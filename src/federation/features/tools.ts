@@ -5,26 +5,21 @@ import { EncodedResult, type Result } from '../../protocol/results.js';
 import { mirroredHeaders } from '../catalog/items.js';
 import { forward } from '../forwarding/forward.js';
 import type { RoutedCall } from '../forwarding/routed-call.js';
-import { routeName } from '../routing/by-name.js';
+import { type NameRoute, routeName } from '../routing/by-name.js';
 import type { Registry } from '../servers/registry.js';
 import type { Tasks } from './tasks/tasks.js';
 import { beginWrites } from './writes.js';
 
-/** `confirmed` says that the server has been asked whether its saved list still holds. */
-export function callTool(registry: Registry, tasks: Tasks, call: Call, confirmed = false): Awaitable<Result> {
-  const route = routeName(registry, call.client, 'tools', requireString(call.params, 'name'));
-  return andThen(route instanceof Promise ? call.cancellation.race(route) : route, (found) => {
-    const { connection, own, item } = found;
-    const readOnly = connection.upstream.isReadOnly(own, item);
-    if (call.wrapper?.readOnly && !readOnly) {
-      const list = connection.catalog.list('tools');
-      if (confirmed || list.confirmed) throw notReadOnly(call);
-      return call.cancellation.race(list.confirm()).then(() => callTool(registry, tasks, call, true));
-    }
-    if (call.wrapper) call.wrapper.tool = item?.value;
-    const dedicated = registry.poolOf(connection)?.forToolCall(connection, call.client) ?? connection;
-    if (dedicated !== connection) return callTool(registry, tasks, call);
-    const writes = readOnly ? undefined : () => beginWrites(registry, found, call);
+export function callTool(registry: Registry, tasks: Tasks, call: Call): Awaitable<Result> {
+  const { client, params, wrapper, cancellation } = call;
+  const name = requireString(params, 'name');
+  const route = (): Awaitable<NameRoute> => routeName(registry, client, 'tools', name);
+  const found = wrapper?.readOnly ? routeReadOnly(route, name) : route();
+  return andThen(found instanceof Promise ? cancellation.race(found) : found, ({ pool, own, item }) => {
+    if (wrapper) wrapper.tool = item?.value;
+    const { upstream } = pool;
+    const connection = pool.forToolCall(client);
+    const writes = upstream.isReadOnly(own, item) ? undefined : () => beginWrites(registry, upstream, own, item, call);
     const headers = mirroredHeaders(item, call);
     const continues: RoutedCall['continues'] = (result) => tasks.follow(result, connection, call);
     return andThen(forward({ call, connection, target: own, item, writes, headers, continues }), (result) =>
@@ -33,8 +28,11 @@ export function callTool(registry: Registry, tasks: Tasks, call: Call, confirmed
   });
 }
 
-function notReadOnly({ params, wrapper }: Call): Error {
-  // A tool that was read-only when the call was first routed has no fault in its arguments.
-  if (wrapper) wrapper.tool = undefined;
-  return invalidParams(`"${excerpt(requireString(params, 'name'))}" is not marked read-only. Run it with call_tool`);
+/** A saved list is no ground for a refusal: the running server may mark the tool as read-only. */
+async function routeReadOnly(route: () => Awaitable<NameRoute>, name: string): Promise<NameRoute> {
+  const isReadOnly = ({ pool, own, item }: NameRoute): boolean => pool.upstream.isReadOnly(own, item);
+  let found = await route();
+  if (!isReadOnly(found) && found.list.state === 'saved') found = await found.list.confirm().then(route);
+  if (isReadOnly(found)) return found;
+  throw invalidParams(`"${excerpt(name)}" is not marked read-only. Run it with call_tool`);
 }

@@ -33,7 +33,7 @@ export async function forwardUnknown(registry: Registry, call: Call): Promise<Re
     params.uri = (await routeUri(registry, client, uri)).uri;
   }
   call.route.target = byUri ? uri : name;
-  const connection = pool.forToolCall(pool.acquire(client), client);
+  const connection = pool.forToolCall(client);
   const writes = (): Write[] => beginUndeclaredWrites(registry, pool.upstream, call);
   return forward({ call: { ...call, params }, connection, writes });
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { detachedCall } from '../../protocol/call.js';
+import { type Client, detachedCall } from '../../protocol/call.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { Log } from '../../telemetry/log.js';
 import { forward } from '../forwarding/forward.js';
@@ -48,33 +48,47 @@ export class Warmer {
   }
 
   async #readAll(connection: UpstreamConnection): Promise<void> {
-    const { upstream, channel, catalog, scope } = connection;
-    const { cache, bulkheads, name } = upstream;
-    // The connection also serves its caller under other profiles.
-    const caller = { ...scope.caller, profile: undefined };
+    const { catalog, warmReads } = connection;
     const resources = catalog.list('resources');
     await Promise.all([resources.refresh(), catalog.list('skills').refresh()]);
+    const uris = new Set([...warmReads.uris.keys(), ...resources.items.map(({ own }) => own)]);
+    for (const client of readersOf(connection)) await this.#read(connection, client, uris);
+  }
+
+  async #read(connection: UpstreamConnection, client: Client, uris: Set<string>): Promise<void> {
+    const { upstream, catalog, warmReads } = connection;
+    const { cache, bulkheads, name, access } = upstream;
     const isSkillFile = skillFileTest(catalog);
     const { evictions } = cache.counters;
-    for (const uri of new Set([...connection.warmUris.keys(), ...resources.items.map(({ own }) => own)])) {
-      if (!cache.ruleFor({ kind: 'resources', target: uri })?.warm || !upstream.access.resource(caller, uri)) {
-        continue;
-      }
+    for (const uri of uris) {
+      if (!cache.ruleFor({ kind: 'resources', target: uri })?.warm || !access.resource(client.caller, uri)) continue;
       // The skills extension forbids fetching a file before it is needed.
       if (isSkillFile(uri)) continue;
       while (bulkheads.queued > 0) await sleep(YIELD_MS, undefined, { ref: false });
       if (this.registry.writing) return this.invalidated(upstream);
       // In a full cache, going on would push out what clients really read.
-      if (channel.state !== 'up' || cache.counters.evictions > evictions) return;
-      const call = detachedCall('resources/read', { uri }, caller);
-      // A server of both eras has a connection for each, which serves only its own.
-      call.client.era = upstream.scopes.eras.of(scope) ?? call.client.era;
+      if (!connection.running || cache.counters.evictions > evictions) return;
       try {
-        await forward({ call, connection, target: uri, prefetch: true });
+        await forward({
+          call: { ...detachedCall('resources/read', { uri }), client },
+          connection,
+          target: uri,
+          prefetch: true,
+        });
       } catch (error) {
-        connection.warmUris.delete(uri);
+        warmReads.uris.delete(uri);
         this.log.debug(`${name}: could not warm ${uri}: ${messageOf(error)}`);
       }
     }
   }
+}
+
+/** Whom to read for. An answer is only for clients like the one that asked, so these stand for the connection's own. */
+function readersOf({ upstream, audience, warmReads }: UpstreamConnection): Client[] {
+  // The connection also serves its caller under other profiles.
+  const { client: plain } = detachedCall('resources/read', {}, { ...audience.caller, profile: undefined });
+  // A server of both eras has a connection for each, which serves only its own.
+  plain.era = upstream.eras.of(audience) ?? plain.era;
+  const known = audience.owner ? [audience.owner] : [...warmReads.readers.values()];
+  return known.length > 0 ? known.map(({ era, capabilities }) => ({ ...plain, era, capabilities })) : [plain];
 }

@@ -5,15 +5,20 @@ import type { Call } from '../../protocol/call.js';
 import { asObject, ExactNumber, type JsonObject } from '../../protocol/json/json.js';
 import { lookalikeOf } from '../../protocol/lookalikes.js';
 import { TOPICS } from '../../protocol/vocabulary.js';
+import type { Item } from '../catalog/items.js';
 import { PLACEHOLDER, touchedIn } from '../names/declared-writes.js';
-import type { NameRoute } from '../routing/by-name.js';
 import type { Registry } from '../servers/registry.js';
 import type { Upstream } from '../servers/upstream.js';
 
 const MAX_ARGUMENT_LENGTH = 1000;
 
-export function beginWrites(registry: Registry, { connection, own, item }: NameRoute, call: Call): Write[] {
-  const { upstream } = connection;
+export function beginWrites(
+  registry: Registry,
+  upstream: Upstream,
+  own: string,
+  item: Item | undefined,
+  call: Call,
+): Write[] {
   const declared = upstream.declaredWrites(own, item);
   if (!declared) return beginUndeclaredWrites(registry, upstream, call);
   const args = asObject(call.params.arguments);

@@ -10,33 +10,33 @@ import type { RoutedCall, Step } from './routed-call.js';
  */
 export const confirm: Step = (next) => (routed) => {
   const { call, connection } = routed;
-  const fetched = connection.confirmed
-    ? next(routed)
-    : call.cancellation.race(confirmed(routed)).then(() => next(routed));
-  if (!connection.channel.mirrorsHeaders && connection.confirmed) return fetched;
+  const list = listOf(routed);
+  const ready = connection.isReady(list) && !differs(routed, list);
+  const fetched = ready ? next(routed) : call.cancellation.race(confirmed(routed, list)).then(() => next(routed));
+  if (ready && !connection.mirrorsHeaders) return fetched;
   return Promise.resolve(fetched).catch(async (error: unknown) => {
     // The server has refused the call unread, over headers that its schema for the tool may have gained meanwhile.
     if (!(error instanceof UpstreamFailure) || error.refusal !== Code.headerMismatch) throw error;
-    listOf(routed)?.expire();
-    await listOf(routed)?.confirm();
-    await confirmed(routed);
+    list?.expire();
+    await list?.confirm();
+    await confirmed(routed, list);
     throw error;
   });
 };
 
-async function confirmed(routed: RoutedCall): Promise<void> {
-  const { connection, target, item } = routed;
-  const list = listOf(routed);
-  await connection.confirm(list);
-  // A server that has restarted may be another version, in which the tool writes.
-  if (routed.call.wrapper?.readOnly) await list?.confirm();
-  if (list && target !== undefined && list.byOwn(target) !== item) {
-    throw new UpstreamFailure('misplaced', connection.upstream.name, 'its list has changed', { remedy: 'Try again' });
-  }
+async function confirmed(routed: RoutedCall, list: CatalogList | undefined): Promise<void> {
+  const { connection } = routed;
+  await connection.getReady(list);
+  if (!differs(routed, list)) return;
+  throw new UpstreamFailure('misplaced', connection.upstream.name, 'its list has changed', { remedy: 'Try again' });
+}
+
+/** Whether the connection lists the call's target otherwise than routing found it. */
+function differs({ target, item }: RoutedCall, list: CatalogList | undefined): boolean {
+  return !!list && target !== undefined && list.byOwn(target) !== item;
 }
 
 function listOf({ call, connection }: RoutedCall): CatalogList | undefined {
-  if (call.method.startsWith('events/')) return connection.catalog.list('events');
-  const { kind } = methodOf(call.method);
-  return kind === 'tools' || kind === 'prompts' ? connection.catalog.list(kind) : undefined;
+  const { listedIn } = methodOf(call.method);
+  return listedIn && connection.catalog.list(listedIn);
 }

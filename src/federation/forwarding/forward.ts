@@ -4,6 +4,7 @@ import { methodOf } from '../../protocol/methods.js';
 import type { Result } from '../../protocol/results.js';
 import { cached } from './cached.js';
 import { confirm } from './confirm.js';
+import { tellLostState } from './lost-state.js';
 import { observed } from './observed.js';
 import { prefixUris } from './prefix-uris.js';
 import type { RoutedCall } from './routed-call.js';
@@ -12,7 +13,7 @@ import { writeBarrier } from './write-barrier.js';
 
 // Prefixing sits below the cache, so that a hit is served as it was encoded. Withholding is per caller, so above it.
 // Observing comes after the server's start, which is no part of what a call costs.
-const chain = compose([withhold, cached, confirm, observed, writeBarrier, prefixUris], send);
+const chain = compose([withhold, tellLostState, cached, confirm, observed, writeBarrier, prefixUris], send);
 
 /** The one way from a routed call to its server. A cache hit is returned at once. */
 export function forward(routed: RoutedCall): Awaitable<Result> {
@@ -27,5 +28,5 @@ async function send({ call, connection, target, headers }: RoutedCall): Promise<
   const { method } = call;
   const field = methodOf(method).target;
   const params = field ? { ...call.params, [field]: target } : call.params;
-  return { result: await connection.channel.request(method, params, call, headers), uris: [] };
+  return { result: await connection.request(method, params, call, headers), uris: [] };
 }

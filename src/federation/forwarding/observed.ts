@@ -10,7 +10,6 @@ import { methodOf } from '../../protocol/methods.js';
 import { decodeResult } from '../../protocol/results.js';
 import type { Topic } from '../../protocol/vocabulary.js';
 import type { Observation } from '../advice/history.js';
-import { serverIdentity } from '../catalog/saved.js';
 import type { Upstream } from '../servers/upstream.js';
 import type { RoutedCall, Step } from './routed-call.js';
 
@@ -68,7 +67,11 @@ function addSample({ call, connection, target = '' }: RoutedCall, observation: O
   const { method, params, client } = call;
   const { upstream } = connection;
   const asked = keyOf(method, target, { ...params, _meta: undefined });
-  const digest = hash('sha256', [saltOf(upstream), client.caller.partition, client.roots?.key, asked].join(), 'buffer');
+  const digest = hash(
+    'sha256',
+    [upstream.identity, client.caller.partition, client.roots?.key, asked].join(),
+    'buffer',
+  );
   // The part of the digest that is not stored keeps a short answer or value from being guessed by its checksum.
   const seed = digest.readUInt32LE(HASH_LENGTH);
   const payload = encode({ ...result, _meta: undefined, ttlMs: undefined });
@@ -86,17 +89,4 @@ function addSample({ call, connection, target = '' }: RoutedCall, observation: O
 function storable({ redact }: Upstream, name: string): string {
   const shown = redact(name);
   return shown.length > MAX_NAME_LENGTH ? `${shown.slice(0, MAX_NAME_LENGTH)}*` : shown;
-}
-
-const salts = new WeakMap<Upstream, string>();
-
-/** The same request is another one in another folder or under another login. */
-function saltOf(upstream: Upstream): string {
-  let salt = salts.get(upstream);
-  if (salt === undefined) {
-    const { server, name, login } = upstream;
-    const identity = server.endpoint.type === 'in-process' ? null : serverIdentity(server);
-    salts.set(upstream, (salt = hash('sha256', JSON.stringify([name, identity, login]))));
-  }
-  return salt;
 }

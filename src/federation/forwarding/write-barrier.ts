@@ -10,10 +10,9 @@ export const writeBarrier: Step = (next) => (routed) =>
   routed.writes ? write(routed, routed.writes(), next) : next(routed);
 
 async function write(routed: RoutedCall, writes: Write[], next: Handler<RoutedCall, Fetched>): Promise<Fetched> {
-  const { call, connection, continues } = routed;
+  const { call, continues } = routed;
   const end = (unknown: boolean): Promise<unknown> | undefined => all(writes.map((each) => each.end(unknown)));
   const begun = all(writes.map((each) => each.begun));
-  connection.sharing.modified = true;
   call.onLateAnswer = () => writes.forEach((each) => each.answeredLate());
   if (begun) await begun;
   let fetched: Fetched;

@@ -62,9 +62,10 @@ export class Dispatcher implements Gateway {
       notified: (...event) => notifier.notified(...event),
       asked: (...event) => notifier.asked(...event),
       updated: (...event) => subscriptions.updated(...event),
+      wantsWarming: ({ upstream }) => this.#warmer.invalidated(upstream),
       resumed: (connection) => this.#resumed(connection),
     };
-    const hasListeners = (connection: UpstreamConnection): boolean => notifier.hasListeners(connection);
+    const listeningClients = (): Client[] => notifier.listeningClients();
     const moved = (client: Client): void => subscriptions.follow(client);
     const invalidated = (upstream: Upstream): void => this.#warmer.invalidated(upstream);
     const identity = newIdentity();
@@ -77,7 +78,7 @@ export class Dispatcher implements Gateway {
       storage,
       observations,
       events,
-      hasListeners,
+      listeningClients,
       authenticated,
       moved,
       invalidated,
@@ -146,7 +147,7 @@ export class Dispatcher implements Gateway {
       const connection = pool.find(client);
       // Many servers run a request that has no id, and access rules cannot see into an unknown one.
       const refused = !method.startsWith('notifications/') && pool.upstream.access.restrictsAny(client.caller);
-      if (connection?.scope.owner && !refused) connection.notify(method, params);
+      if (connection?.audience.owner && !refused) connection.notify(method, params);
     }
   }
 

@@ -1,6 +1,7 @@
 import type { Awaitable } from '../../base/middleware.js';
 import type { Client } from '../../protocol/call.js';
 import { excerpt, invalidParams } from '../../protocol/errors.js';
+import type { CatalogList } from '../catalog/list.js';
 import { type Item, listedName } from '../catalog/items.js';
 import { hasPage, hostsApps, isMeantFor } from '../names/apps.js';
 import { endsInHash } from '../names/namespace.js';
@@ -10,8 +11,13 @@ import type { Registry } from '../servers/registry.js';
 
 type NamedKind = 'tools' | 'prompts';
 
-export interface NameRoute {
-  connection: UpstreamConnection;
+/** A server, with the list of it that the client is shown. */
+interface Source {
+  pool: ConnectionPool;
+  list: CatalogList;
+}
+
+export interface NameRoute extends Source {
   /** The server's own name. */
   own: string;
   /** Unset for a name that the server does not list. It may still know it. */
@@ -19,38 +25,42 @@ export interface NameRoute {
 }
 
 export interface Listed extends NameRoute {
+  connection: UpstreamConnection;
   item: Item;
   /** The item's listed name, unless another server has that. */
   name: string;
 }
 
-/** Finds the upstream for a tool or prompt name and checks that the client may use it. A listed name needs no wait. */
+/**
+ * Finds the server for a tool or prompt name and checks that the client may use it. A listed name needs no wait.
+ * Which connection the request goes to is for the caller to choose.
+ */
 export function routeName(registry: Registry, client: Client, kind: NamedKind, name: string): Awaitable<NameRoute> {
-  const { caller } = client;
   const mayHave = (pool: ConnectionPool): boolean => {
     const { names } = pool.upstream;
     if (!names.prefix) return false;
-    if (names.renamedTo(kind, name) !== undefined) return true;
-    return !!pool.find(client)?.catalog.list(kind).byExposed(name) || names.begins(kind, name);
+    if (names.renamedTo(kind, name) !== undefined || names.begins(kind, name)) return true;
+    return !!pool.find(client)?.catalog.list(kind).byExposed(name);
   };
-  const likely = registry
-    .visibleTo(caller)
-    .filter(mayHave)
-    .map((pool) => pool.acquire(client));
-  const unprefixed = likely.length === 0 && registry.find('', caller);
-  if (unprefixed) likely.push(unprefixed.acquire(client));
-  const waits = likely.map(({ catalog }) => catalog.list(kind).settled()).filter((wait) => !!wait);
-  const listed = waits.length === 0 && lookUp(likely, kind, name);
+  const pools = registry.visibleTo(client.caller).filter(mayHave);
+  const unprefixed = pools.length === 0 && registry.find('', client.caller);
+  const likely = (unprefixed ? [unprefixed] : pools).map((pool) => sourceOf(pool, client, kind));
+  const waits = likely.map(({ list }) => list.settled()).filter((wait) => !!wait);
+  const listed = waits.length === 0 && lookUp(likely, name);
   if (listed) return authorize(listed, client, kind, name);
   return Promise.all(waits)
-    .then(() => lookUp(likely, kind, name) ?? routeUnlisted(registry, client, kind, name, likely))
+    .then(() => lookUp(likely, name) ?? routeUnlisted(registry, client, kind, name, likely))
     .then((route) => authorize(route, client, kind, name));
 }
 
-function lookUp(connections: UpstreamConnection[], kind: NamedKind, name: string): NameRoute | undefined {
-  for (const connection of connections) {
-    const item = connection.catalog.list(kind).byExposed(name);
-    if (item) return { connection, own: item.own, item };
+function sourceOf(pool: ConnectionPool, client: Client, kind: NamedKind): Source {
+  return { pool, list: pool.listedFor(client).catalog.list(kind) };
+}
+
+function lookUp(sources: Source[], name: string): NameRoute | undefined {
+  for (const { pool, list } of sources) {
+    const item = list.byExposed(name);
+    if (item) return { pool, list, own: item.own, item };
   }
   return undefined;
 }
@@ -60,31 +70,26 @@ async function routeUnlisted(
   client: Client,
   kind: NamedKind,
   name: string,
-  likely: UpstreamConnection[],
+  likely: Source[],
 ): Promise<NameRoute> {
-  const lists = likely.map(({ catalog }) => catalog.list(kind));
-  await Promise.all(lists.map((list) => (list.confirmed ? list.current() : list.confirm())));
-  const unprefixed = registry.find('', client.caller)?.acquire(client);
+  await Promise.all(likely.map(({ list }) => (list.state === 'saved' ? list.confirm() : list.current())));
+  const unprefixed = registry.find('', client.caller);
   // The unprefixed server may list a name that only looks like another's.
-  const listed = lookUp(unprefixed ? [...likely, unprefixed] : likely, kind, name);
+  const listed = lookUp(unprefixed ? [...likely, sourceOf(unprefixed, client, kind)] : likely, name);
   if (listed) return listed;
-  const renamed = endsInHash(name)
-    ? (await listAll(registry, client, kind)).find((each) => each.name === name)
-    : undefined;
-  const owner = renamed && registry.poolOf(renamed.connection);
-  if (owner) return { ...renamed, connection: owner.acquire(client) };
-  const connection =
-    likely.find(({ upstream }) => upstream.names.renamedTo(kind, name) !== undefined) ??
-    likely.find(({ upstream }) => name.startsWith(upstream.names.lead));
-  const { names } = connection?.upstream ?? {};
+  const renamed = endsInHash(name) && (await listAll(registry, client, kind)).find((each) => each.name === name);
+  if (renamed) return renamed;
+  const source =
+    likely.find(({ pool }) => pool.upstream.names.renamedTo(kind, name) !== undefined) ??
+    likely.find(({ pool }) => name.startsWith(pool.upstream.names.lead));
+  const names = source?.pool.upstream.names;
   const own = names?.renamedTo(kind, name) ?? name.slice(names?.lead.length);
-  const byPrefix = connection && { connection, own, item: connection.catalog.list(kind).byOwn(own) };
+  const byPrefix = source && { ...source, own, item: source.list.byOwn(own) };
   if (byPrefix && (own !== name || !hostsApps(client))) return byPrefix;
 
   const all = await listAll(registry, client, kind);
   const bare = kind === 'tools' ? bareTools(all, client).find((tool) => tool.own === name) : undefined;
-  const pool = bare && registry.poolOf(bare.connection);
-  const route = pool ? { ...bare, connection: pool.acquire(client) } : byPrefix;
+  const route = bare ?? byPrefix;
   if (route) return route;
   const candidates = all.filter((other) => other.own === name).map((other) => other.name);
   const hint = candidates.length > 0 ? `. Use its prefixed name: ${candidates.join(', ')}` : '';
@@ -92,16 +97,24 @@ async function routeUnlisted(
 }
 
 function authorize(route: NameRoute, { caller }: Client, kind: NamedKind, name: string): NameRoute {
-  const { access, name: server } = route.connection.upstream;
+  const { access, name: server } = route.pool.upstream;
   if (access.named(caller, kind, route.own, route.item?.exposed)) return route;
   throw invalidParams(`${server}: the access rules do not allow the ${kind.slice(0, -1)} "${excerpt(name)}"`);
 }
 
 /** Every tool or prompt that the client may use, in the order of the config. */
 export async function listAll(registry: Registry, client: Client, kind: NamedKind): Promise<Listed[]> {
-  const lists = registry.connectionsFor(client).map(async (connection) => {
-    const items = await connection.catalog.list(kind).current();
-    return items.map((item) => ({ connection, own: item.own, item, name: listedName(item) }));
+  const lists = registry.visibleTo(client.caller).map(async (pool) => {
+    const connection = pool.listedFor(client);
+    const list = connection.catalog.list(kind);
+    return (await list.current()).map((item) => ({
+      pool,
+      connection,
+      list,
+      own: item.own,
+      item,
+      name: listedName(item),
+    }));
   });
   const all = (await Promise.all(lists)).flat();
   renameClashes(all);

@@ -1,67 +1,45 @@
+// What clients' writes may have left in a server, and whether it is still there.
 import { LRUCache } from 'lru-cache';
 import type { Client } from '../../protocol/call.js';
-import { Code, RpcError } from '../../protocol/errors.js';
-import { clientKey } from './scopes.js';
+import { clientId } from '../sharing.js';
 
-const MAX_LOST = 10_000;
-const MAX_READERS = 8;
+const MAX_WRITERS = 100_000;
+/** Enough to tell whether a connection is worth keeping. */
+const MAX_HOLDERS = 1000;
 
-/** The clients that use one legacy connection. */
-export class ConnectionUsers {
-  /** Those that have called a tool, so that the server may keep state for them. */
-  readonly #holders = new Map<string, Client>();
-  /** When each of the latest few sent any request other than a list. */
-  readonly #readers = new Map<string, number>();
-  #latest: Client | undefined;
+/** Stands for whatever writes have left in one process or session. */
+export class ServerState {
+  /** The clients that have written to it, by their ids. */
+  readonly holders = new Map<string, Client>();
+  /** Why the process or session has ended, once it has. */
+  lostBecause: string | undefined;
 
-  get stateHolders(): Client[] {
-    return [...this.#holders.values()];
-  }
-
-  noteRequest(client: Client): void {
-    if (client === this.#latest) return;
-    const key = clientKey((this.#latest = client));
-    if (!this.#readers.has(key) && this.#readers.size === MAX_READERS) {
-      this.#readers.delete(this.#readers.keys().next().value as string);
-    }
-    this.#readers.set(key, Date.now());
-  }
-
-  noteToolCall(client: Client): void {
-    const key = clientKey(client);
-    if (!this.#holders.has(key) && this.#holders.size < MAX_LOST) this.#holders.set(key, client);
-  }
-
-  /** Whether a client other than `client` has used the connection since `time`. */
-  hasOthers(client: Client, time: number): boolean {
-    const own = clientKey(client);
-    return [...this.#readers].some(([key, at]) => key !== own && at >= time);
-  }
-
-  delete(client: Client): void {
-    const key = clientKey(client);
-    this.#holders.delete(key);
-    this.#readers.delete(key);
-    this.#latest = undefined;
+  lose(because: string): void {
+    this.lostBecause = because;
+    this.holders.clear();
   }
 }
 
-/** The clients whose connection was closed with their state in it, until each has been told. */
-export class LostState {
-  #clients: LRUCache<string, true> | undefined;
+/** The state that each client of a server has last written to. It outlives connections and reloads. */
+export class StateLedger {
+  #states: LRUCache<string, ServerState> | undefined;
 
-  add(client: Client): void {
-    (this.#clients ??= new LRUCache({ max: MAX_LOST })).set(clientKey(client), true);
+  stateOf(client: Client): ServerState | undefined {
+    return this.#states?.get(clientId(client));
   }
 
-  /** Throws once for such a client: its call must not run on the server's defaults unnoticed. */
-  check(client: Client, server: string): void {
-    if (!this.#clients?.delete(clientKey(client))) return;
-    throw new RpcError(
-      Code.internalError,
-      `${server}: this call was not sent. Your connection to the server was closed, to make room, after long disuse or by an admin, ` +
-        'and any state that earlier calls set there is lost. Set it again, then repeat the call. ' +
-        'If the server keeps no state, "isolation": "shared" avoids this',
-    );
+  wrote(client: Client, state: ServerState): void {
+    const id = clientId(client);
+    this.#states ??= new LRUCache({ maxSize: MAX_WRITERS, sizeCalculation: () => 1 });
+    if (this.#states.get(id) === state) return;
+    this.#states.set(id, state);
+    if (state.holders.size < MAX_HOLDERS) state.holders.set(id, client);
+  }
+
+  /** `client` has left, or has been told that `state` is lost. */
+  forget(client: Client, state = this.stateOf(client)): void {
+    const id = clientId(client);
+    state?.holders.delete(id);
+    if (this.#states?.get(id) === state) this.#states?.delete(id);
   }
 }

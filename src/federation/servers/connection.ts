@@ -1,215 +1,388 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Awaitable } from '../../base/middleware.js';
+import { ignore, within } from '../../base/waiting.js';
 import type { Origin } from '../../cache/request.js';
-import type { Client } from '../../protocol/call.js';
-import { UpstreamFailure } from '../../protocol/failure.js';
+import type { Call, Client } from '../../protocol/call.js';
 import { asString, type JsonObject } from '../../protocol/json/json.js';
 import { announcesChanges, type KnownEras, offersSubscriptions, type Profile } from '../../protocol/profile.js';
-import { type Era, TOPICS } from '../../protocol/vocabulary.js';
+import { type Era, type LogLevel, TOPICS } from '../../protocol/vocabulary.js';
 import { Channel } from '../../upstream/channel.js';
-import type { Watch } from '../../upstream/subscriptions/watches.js';
+import type { ChannelStatus } from '../../upstream/diagnostics.js';
+import type { Run } from '../../upstream/reliability.js';
+import type { Watch, Watches } from '../../upstream/subscriptions/watches.js';
 import { Catalog } from '../catalog/catalog.js';
 import type { CatalogList } from '../catalog/list.js';
 import { SavedCatalog } from '../catalog/saved.js';
 import { digestsOf } from '../names/skills.js';
-import { ConnectionUsers } from './client-state.js';
-import type { ConnectionOptions } from './connection-options.js';
+import { type Audience, type ConnectionFacts, dependsOnRoots, listKey, mayHoldState } from '../sharing.js';
+import { ServerState } from './client-state.js';
+import type { ConnectionOptions, Siblings } from './connection-options.js';
 import { RootsSync } from './roots.js';
-import type { Scope } from './scopes.js';
-import { Sharing } from './sharing.js';
-import { type StartMode, startsAtOnce, Startup } from './startup.js';
-import { WarmUris } from './warm-uris.js';
+import { type StartMode, Startup } from './startup.js';
 import type { Changes, Upstream } from './upstream.js';
+import { Usage } from './usage.js';
+import { WarmReads } from './warm-reads.js';
 
 const LIST_CHANGES = new Map(TOPICS.map((topic) => [`notifications/${topic}/list_changed`, topic]));
+/** A server that has been written to gets this long to save its work, even if somebody waits for it to end. */
+const SAVING_MS = 2000;
+const ONE_COPY = 'Another copy of it is running for another client. If it can run only once, set "isolation": "shared"';
 
-/** One connection to an upstream, with the catalog that belongs to it. */
-export class UpstreamConnection implements Origin {
-  readonly channel: Channel;
+let serials = 0;
+
+/** One connection to an upstream across sleeps and restarts, with its catalog and whatever state its server holds. */
+export class UpstreamConnection implements Origin, ConnectionFacts {
+  readonly serial = ++serials;
+  readonly introduced: Client | undefined;
   readonly catalog: Catalog;
-  readonly sharing: Sharing;
-  readonly warmUris = new WarmUris();
-  readonly users = new ConnectionUsers();
-  /** When a client last used this connection, cache hits included. */
-  lastAsked = Date.now();
-  /** Whether any client has. */
-  everAsked = false;
-  /** No client will use it again, and it stays only for a call that may still be running. */
-  abandoned = false;
-  /** The proxies that its lists have come through. */
-  via: readonly string[] = [];
-  unattributedQuestions = 0;
+  readonly usage = new Usage();
+  readonly #channel: Channel;
   readonly #startup: Startup;
   readonly #roots: RootsSync;
   readonly #saved: SavedCatalog | undefined;
+  #audience: Audience;
+  #state: ServerState | undefined;
+  #warmReads: WarmReads | undefined;
+  #abandoned = false;
   #failing = false;
+  #questions = 0;
+  /** Tells the process that was last stopped that somebody waits for its end. */
+  #hurry: (atOnce: boolean) => void = ignore;
 
   constructor(
     readonly upstream: Upstream,
-    public scope: Scope,
+    audience: Audience,
     private readonly options: ConnectionOptions<UpstreamConnection>,
+    private readonly siblings: Siblings,
   ) {
-    const { configFile, limits, log, identity, events, predecessors, allWrites, documents, checks } = options;
-    const { cache, bulkheads, name, scopes } = upstream;
-    const server = upstream.serverFor(scope.caller);
-    const savable = server.endpoint.type !== 'in-process' && server.endpoint.type !== 'unusable';
-    const saved = (this.#saved =
-      documents && savable ? new SavedCatalog(documents, server, upstream.login, scope.owner) : undefined);
+    const { configFile, limits, log, identity, events, allWrites, documents } = options;
+    const { cache, bulkheads, name, eras } = upstream;
+    const server = upstream.serverFor(audience.caller);
+    this.#audience = audience;
+    this.introduced = audience.owner;
+    const savable = documents && server.endpoint.type !== 'in-process' && server.endpoint.type !== 'unusable';
+    const saved = (this.#saved = savable
+      ? new SavedCatalog(documents, name, (era) => listKey(this, server, era))
+      : undefined);
     const lastStart = (): KnownEras => saved?.lastStart() ?? {};
-    const knownEra = (): Era | undefined => scopes.eras.known(this.scope, lastStart());
-    if (scope.key === '') scopes.eras.recall(lastStart());
-    this.sharing = new Sharing(this, scope.owner, (owner) => this.#roots.key(owner));
-    this.channel = new Channel({
+    const knownEra = (): Era | undefined => eras.known(this.audience, lastStart());
+    if (!audience.era) eras.recall(lastStart());
+    const channel = (this.#channel = new Channel({
       server,
       configFile,
       limits,
       log,
       bulkheads,
       incidents: upstream.incidents,
-      predecessors,
       identity,
-      owner: scope.owner,
+      owner: audience.owner,
+      predecessors: () => {
+        this.hurry();
+        return siblings.predecessors();
+      },
       knownEra,
-      wantedEra: () => scopes.eras.wanted(this.scope),
-      serves: (client) => this.scope.owner !== undefined || this.serves(client),
-      exclusive: () => this.scope.owner?.connection !== undefined,
+      wantedEra: () => eras.wanted(this.audience),
+      serves: (client) => this.audience.owner !== undefined || this.serves(client),
+      exclusive: () => this.audience.owner?.connection !== undefined,
       rootsSettled: () => this.#roots.settled(),
+      remedy: () => ('command' in server.endpoint && siblings.anotherRuns() ? ONE_COPY : undefined),
       events: {
         notify: (method, params) => this.#notified(method, params),
         ask: (...question) => events.asked(this, ...question),
-        asked: () => this.unattributedQuestions++,
+        asked: () => this.#questions++,
         roots: (askClient) => this.#roots.answer(askClient),
         started: (found) => this.#started(found),
         interrupted: (cause) => this.#interrupted(cause),
+        ended: (failure) => this.#ended(failure?.summary ?? 'it was stopped'),
         resumed: () => this.#resumed(),
       },
-    });
-    this.catalog = new Catalog({
-      channel: this.channel,
+    }));
+    const catalog = (this.catalog = new Catalog({
+      channel,
+      name,
+      instance: identity.instance,
       limits,
       // A server that failed last time may well hang, and must not hold up the others' tools for long.
       firstListDeadline: () =>
-        this.channel.wokenAt + (saved?.lastStart().failed ? limits.startupWait : limits.firstListWait),
+        channel.wokenAt + (saved?.lastStart().failed ? limits.startupWait : limits.firstListWait),
       names: () => upstream.names,
       // Another server may have written to the folder or database that this one lists.
       writeCount: (topic) => cache.writeCount + (topic === 'resources' ? allWrites() : 0),
       changed: (topic) => events.listChanged(this, topic),
       reported: (kind, problem) => log.warn(`${name}: ${kind}: ${problem}`),
-      passedThrough: (via) => this.#checkForLoop(via),
       outdated: (topic) => void cache.invalidate({ cause: 'list-changed', kind: topic }),
       listedSkills: (current, former) => void cache.checkDigests(digestsOf(current), digestsOf(former)),
       fetched: (changed) => this.#startup.listed(changed),
-    });
-    const { channel, catalog } = this;
-    this.#roots = new RootsSync(channel);
+    }));
+    this.#roots = new RootsSync(channel, () =>
+      this.hasState ? undefined : this.#restart('it had to ask for roots again'),
+    );
     this.#startup = new Startup({
       channel,
       catalog,
       saved,
-      checks,
+      documents,
       server: () => upstream.server,
-      era: () => knownEra() ?? scopes.eras.wanted(this.scope) ?? lastStart().era,
-      modified: () => this.sharing.modified,
+      era: () => knownEra() ?? eras.wanted(this.audience) ?? lastStart().era,
+      modified: () => this.hasState,
       listsByRoots: () => this.#roots.asked,
+      sleep: () => this.sleep('its lists had been checked'),
     });
   }
 
+  get audience(): Audience {
+    return this.#audience;
+  }
+
   get profile(): Profile | undefined {
-    return this.channel.profile;
+    return this.#channel.profile;
   }
 
   get running(): boolean {
-    return this.channel.state === 'up';
+    return this.#channel.state === 'up';
   }
 
   /** Whether its server is not running, and starts on use. */
   get asleep(): boolean {
-    return this.channel.state === 'idle';
+    return this.#channel.state === 'idle';
   }
 
-  /** Whether a call can be sent at once: the server is not starting, and has its client's roots. */
-  get confirmed(): boolean {
-    const { channel, catalog } = this;
-    const listed = catalog.list('tools').confirmed && catalog.list('prompts').confirmed;
-    return !this.asleep && !channel.starting && listed && !this.#roots.pending;
+  get closed(): boolean {
+    return this.#channel.state === 'closed';
+  }
+
+  /** Set while its server is starting. Never rejects. */
+  get starting(): Promise<void> | undefined {
+    return this.#channel.starting;
+  }
+
+  /** Whether no client will use it again. It stays only for a write that may still be running. */
+  get abandoned(): boolean {
+    return this.#abandoned;
+  }
+
+  /** Whether stopping its server could cut something short. */
+  get busy(): boolean {
+    return this.#channel.inUse || !!this.starting;
+  }
+
+  /** Whether a write that was given up may still be running. */
+  get mayBeWriting(): boolean {
+    return this.#channel.mayBeWriting;
+  }
+
+  /** Since a client last asked for anything, or its server last finished a request. */
+  get idleMs(): number {
+    return Math.min(this.serverIdleMs, Date.now() - this.usage.lastAsked);
+  }
+
+  get serverIdleMs(): number {
+    return Date.now() - this.#channel.lastUsed;
+  }
+
+  get state(): ServerState | undefined {
+    return this.#state;
+  }
+
+  get hasState(): boolean {
+    return this.#state !== undefined;
+  }
+
+  get stateHolders(): Client[] {
+    return [...(this.#state?.holders.values() ?? [])];
+  }
+
+  get unattributedQuestions(): number {
+    return this.#questions;
+  }
+
+  get warmReads(): WarmReads {
+    return (this.#warmReads ??= new WarmReads(() => this.options.events.wantsWarming(this)));
+  }
+
+  get watches(): Watches {
+    return this.#channel.watches;
+  }
+
+  /** Whether notifications outside any request can arrive. */
+  get listening(): boolean {
+    return this.#channel.listening;
+  }
+
+  /** Whether the server demands the headers that a tool's schema names. */
+  get mirrorsHeaders(): boolean {
+    return this.#channel.mirrorsHeaders;
+  }
+
+  /** The failures in a row that speak against the running server, if there are enough. */
+  get failureRun(): Run | undefined {
+    return this.#channel.failures.current;
+  }
+
+  status(): ChannelStatus {
+    return this.#channel.status();
+  }
+
+  serves(client: Client): boolean {
+    return this.siblings.serves(client);
   }
 
   start(mode: StartMode): void {
     this.#startup.begin(mode);
   }
 
-  /** Begins asleep, with the profile and lists of another connection to the server. */
+  /** Begins asleep, with the handshake and lists of another connection to the server. */
   startLike({ profile, catalog }: UpstreamConnection): void {
-    if (profile) this.channel.assume(profile);
+    if (profile) this.#channel.assume(profile);
     this.catalog.restore(catalog);
   }
 
-  /** Starts the server if need be, and waits for `list` to be the running server's and for its client's roots. */
-  async confirm(list: CatalogList | undefined): Promise<void> {
-    this.channel.retain();
+  /** Starts the server if it is asleep. Returns something to wait for only while it is starting. */
+  wake(): Promise<void> | undefined {
+    return this.#channel.wake();
+  }
+
+  /** Something to wait for while the server has never said what it offers, for `ms` from its start at most. */
+  firstHandshake(ms: number): Promise<unknown> | undefined {
+    const left = this.#channel.wokenAt + ms - Date.now();
+    return this.starting && !this.profile && left > 0 ? within(left, this.starting) : undefined;
+  }
+
+  /** Whether a call that was routed by `list` can be sent at once. */
+  isReady(list: CatalogList | undefined): boolean {
+    return !this.asleep && !this.starting && list?.state !== 'saved' && !this.#roots.pending;
+  }
+
+  /** Starts the server if need be, and waits until it has its client's roots and `list` is its own. */
+  async getReady(list: CatalogList | undefined): Promise<void> {
+    this.retain();
     try {
-      await (list && !list.confirmed ? list.confirm() : this.wake());
+      await this.wake();
       await this.#roots.settled();
+      if (list?.state === 'saved' || list?.state === 'missing') await list.confirm();
     } finally {
-      this.channel.release();
+      this.release();
     }
   }
 
-  sleep(): Promise<void> {
-    const stopped = this.channel.stop('idle');
-    this.catalog.unconfirm();
-    return stopped;
-  }
-
-  noteList(): void {
-    this.lastAsked = Date.now();
-    this.everAsked = true;
-  }
-
-  noteRequest(client: Client): void {
-    this.noteList();
-    if (!this.scope.owner) this.users.noteRequest(client);
-    // What the server answered under other roots does not hold any more.
-    else if (client.roots && this.#roots.update(client.roots)) this.upstream.cache.forget(this);
+  /** Without a `call`, the request is the proxy's own. */
+  request(method: string, params: JsonObject, call?: Call, headers?: Record<string, string>): Promise<JsonObject> {
+    return this.#channel.request(method, params, call, headers);
   }
 
   /** Passes on a notification of its one client. */
   notify(method: string, params: JsonObject): void {
-    this.channel.notify(method, params);
+    this.#channel.notify(method, params);
     if (method !== 'notifications/roots/list_changed') return;
     this.#roots.changed();
     this.upstream.cache.forget(this);
   }
 
-  wake(): Promise<void> | undefined {
-    return this.channel.wake();
+  setLogLevel(level: LogLevel): Promise<unknown> {
+    return this.#channel.setLogLevel(level);
   }
 
-  /** Whether it is the connection that `client`'s requests go to now. */
-  serves(client: Client): boolean {
-    const { scopes } = this.upstream;
-    return scopes.keyFor(client) === this.scope.key;
+  /** Keeps the server from being stopped as idle, until `release`. */
+  retain(): void {
+    this.#channel.retain();
+  }
+
+  release(): void {
+    this.#channel.release();
   }
 
   subscribe(uri: string): Watch | undefined {
-    const { profile, watches } = this.channel;
-    return profile && offersSubscriptions(profile) ? watches.hold(uri) : undefined;
+    return this.profile && offersSubscriptions(this.profile) ? this.watches.hold(uri) : undefined;
   }
 
   unsubscribe(watch: Watch): void {
-    this.channel.watches.releaseSoon(watch);
+    this.watches.releaseSoon(watch);
+  }
+
+  /** Names the roots that the server's answers are for. Unset if they are not known, or play no part. */
+  rootsKey(): Awaitable<string | undefined> {
+    const { owner } = this.audience;
+    return owner && dependsOnRoots(this) ? this.#roots.key(owner) : undefined;
+  }
+
+  noteRequest(client: Client): void {
+    this.usage.noteRequest(client);
+    // What the server answered under other roots does not hold any more.
+    if (this.audience.owner && client.roots && this.#roots.update(client.roots)) this.upstream.cache.forget(this);
+  }
+
+  /** A write of `client` is about to be sent. Returns the state that it goes to, unless the server keeps none. */
+  noteWrite(client: Client): ServerState | undefined {
+    if (mayHoldState(this)) this.upstream.ledger.wrote(client, (this.#state ??= new ServerState()));
+    return this.#state;
+  }
+
+  /** From now on it serves one client alone. */
+  dedicateTo(audience: Audience): void {
+    this.#audience = audience;
+  }
+
+  abandon(): void {
+    this.#abandoned = true;
   }
 
   reconfigure(changes: Changes): void {
-    this.channel.reconfigure(this.upstream.serverFor(this.scope.caller));
+    this.#channel.reconfigure(this.upstream.serverFor(this.audience.caller));
     if (changes.names) this.catalog.rename();
-    this.channel.revive();
-    if (this.scope.key === '' && startsAtOnce(this.upstream.server)) void this.wake();
+    this.#channel.revive();
   }
 
-  async close(): Promise<void> {
+  /** Stops the server until its next use. Clients that lose state are told that this was `because`. */
+  sleep(because: string): Promise<void> {
+    return this.#stop('idle', because);
+  }
+
+  close(because: string): Promise<void> {
     this.#startup.close();
     this.catalog.close();
     this.upstream.cache.forget(this);
-    await this.channel.stop('closed');
+    return this.#stop('closed', because);
+  }
+
+  /** Somebody waits for the stopped server to end. Unless that must be `atOnce`, it may still save its work. */
+  hurry(atOnce = false): void {
+    this.#hurry(atOnce);
+  }
+
+  async #restart(because: string): Promise<void> {
+    void this.sleep(because);
+    await this.wake();
+  }
+
+  #stop(state: 'idle' | 'closed', because: string): Promise<void> {
+    const savedBy = this.hasState ? performance.now() + SAVING_MS : 0;
+    const hurryEarlier = this.#hurry;
+    const hurried = new Promise<void>((resolve) => {
+      this.#hurry = (atOnce) => {
+        hurryEarlier(atOnce);
+        if (atOnce || savedBy <= performance.now()) resolve();
+        else void sleep(savedBy - performance.now(), undefined, { ref: false }).then(resolve);
+      };
+    });
+    const hurry = this.#hurry;
+    this.#loseState(because);
+    return this.#channel.stop(state, undefined, hurried).finally(() => {
+      if (this.#hurry === hurry) this.#hurry = ignore;
+    });
+  }
+
+  #loseState(because: string): void {
+    if (!this.#state) return;
+    this.#state.lose(because);
+    this.#state = undefined;
+    this.upstream.cache.expire(this);
+  }
+
+  #ended(because: string): void {
+    this.#loseState(because);
+    this.#roots.reset();
+    // The server may come back as another version.
+    this.catalog.unconfirm();
   }
 
   #notified(method: string, params: JsonObject): void {
@@ -226,13 +399,10 @@ export class UpstreamConnection implements Origin {
   }
 
   #started(found: KnownEras | undefined): void {
-    const { profile, scope } = this;
     const succeeded = found !== undefined;
     this.#saved?.noteStart(found);
-    if (found) this.upstream.scopes.eras.learn(found);
-    if (succeeded && profile?.era === 'legacy' && scope.owner?.capabilities.roots) this.#roots.expectQuestion();
-    // What writing calls had left in the server is gone, and with it what the answers depended on.
-    if (succeeded && this.sharing.hasState) this.upstream.cache.forget(this);
+    if (found) this.upstream.eras.learn(found);
+    if (succeeded && dependsOnRoots(this)) this.#roots.expectQuestion();
     // The built-in tools say which servers are failing.
     if (this.#failing === succeeded) this.options.events.listChanged(this, 'tools');
     this.#failing = !succeeded;
@@ -249,18 +419,5 @@ export class UpstreamConnection implements Origin {
     this.upstream.cache.gap(this, false);
     this.catalog.refresh();
     this.options.events.resumed(this);
-  }
-
-  #checkForLoop(via: string[]): void {
-    if (!via.includes(this.options.identity.instance)) {
-      this.via = via;
-      return;
-    }
-    const remedy = 'Remove one of the entries that form it';
-    const loop = new UpstreamFailure('unavailable', this.upstream.name, 'it leads back to this proxy, in a loop', {
-      remedy,
-    });
-    void this.channel.stop('down', loop);
-    throw loop;
   }
 }

@@ -1,8 +1,9 @@
 import type { ServerConfig } from '../../config/types.js';
 import { afterHandshake, type KnownEras, type Profile } from '../../protocol/profile.js';
 import type { Era } from '../../protocol/vocabulary.js';
+import { isInstance, isolationOf } from '../sharing.js';
 
-/** A client, or the scope of a connection that was opened for one. The primary connection's has no era. */
+/** A client, or the audience of a connection that was opened for one. The primary connection was not, and has no era. */
 interface Served {
   era?: Era;
 }
@@ -13,23 +14,26 @@ export class Eras {
   main: Era | undefined;
   /** Whether it is legacy behind a URL and gives out no session, so that it can keep nothing for a connection. */
   sessionless = false;
+  /** Whether it speaks both eras. Unset until a handshake has tried both. */
   #dual: boolean | undefined;
-  /** Whether a handshake of this process has found that out, rather than an earlier one's. */
+  /** Whether a handshake has been made since this proxy started. Until then, what is known comes from saved lists. */
   #confirmed = false;
   #wasApart = false;
+  /** Whether all clients must use it in one era, even if it speaks both. */
   readonly #fixed: boolean;
   /** A process that all must share is used as legacy, in which it can ask clients of both eras their questions. */
   readonly #oneCopy: boolean;
   readonly #remote: boolean;
 
   constructor(
-    { protocol, endpoint, isolation }: ServerConfig,
+    server: ServerConfig,
     private readonly soleClient: Served | undefined,
     /** The era of the first client, once there is one. */
     private expected: Era | undefined,
   ) {
-    this.#oneCopy = !soleClient && isolation === 'shared' && endpoint.type === 'stdio';
-    this.#fixed = this.#oneCopy || protocol !== 'auto' || endpoint.type === 'sse' || takesOneConnection(endpoint);
+    const { protocol, endpoint } = server;
+    this.#oneCopy = !soleClient && isolationOf(server) === 'shared' && endpoint.type === 'stdio';
+    this.#fixed = this.#oneCopy || protocol !== 'auto' || endpoint.type === 'sse' || isInstance(endpoint);
     this.#remote = 'url' in endpoint;
   }
 
@@ -39,6 +43,7 @@ export class Eras {
     return this.#dual ?? (this.#confirmed && this.main === 'modern');
   }
 
+  /** The era in which the server is spoken to for a client. */
   of({ era }: Served): Era | undefined {
     return era && this.apart ? era : this.main;
   }
@@ -47,7 +52,7 @@ export class Eras {
     this.expected ??= era;
   }
 
-  /** The era for a connection, should the server speak both. Unset, its handshake tries both, and ends as legacy if it can. */
+  /** The era to use if the server speaks both. If this is unset, the handshake tries both and prefers legacy. */
   wanted({ era }: Served): Era | undefined {
     if (this.soleClient) return this.soleClient.era;
     if (this.#oneCopy) return undefined;
@@ -55,14 +60,15 @@ export class Eras {
     return (era ?? this.expected) === 'modern' ? 'modern' : undefined;
   }
 
-  /** The era for a connection, if the server is known to speak it. `saved` is what earlier processes found. */
-  known(scope: Served, saved: KnownEras): Era | undefined {
+  /** The era to begin a handshake in, which spares the probe. Unset if that is not sure. `saved` is from earlier proxies. */
+  known(served: Served, saved: KnownEras): Era | undefined {
     const { era, dual } = this.#confirmed ? { era: this.main, dual: this.#dual } : saved;
-    const wanted = this.wanted(scope);
-    if (dual) return this.#oneCopy ? 'legacy' : (wanted ?? scope.era ?? this.expected ?? era);
-    // No file tells when the server behind a URL has changed, and asking it again starts nothing.
+    const wanted = this.wanted(served);
+    if (dual) return this.#oneCopy ? 'legacy' : (wanted ?? served.era ?? this.expected ?? era);
+    if (era === wanted || (this.#confirmed && !this.apart)) return era;
+    // A modern server behind a URL may have learnt the other era since, and asking it again starts nothing.
     const doubted = this.#remote && !this.#confirmed && era === 'modern';
-    return era === wanted || (dual === false && !doubted) || (this.#confirmed && !this.apart) ? era : undefined;
+    return dual === false && !doubted ? era : undefined;
   }
 
   /** Takes what earlier processes found, until a handshake says otherwise. */
@@ -77,23 +83,20 @@ export class Eras {
   }
 
   /**
-   * After an upgrade or a rollback, connections of both eras can be running, and callers share only while none is legacy.
-   * Returns whether any client is served in another era than at the last review.
+   * Sets `main` from the handshakes of the primary connection and of all that are running. Returns whether any client
+   * is now served in another era than before.
    */
   review(primary: Profile | undefined, running: Profile[]): boolean {
-    const [main, apart] = [this.main, this.#wasApart];
+    const [formerMain, wasApart] = [this.main, this.#wasApart];
     const legacy = running.find(({ era }) => era === 'legacy');
-    const profile = (this.#dual ? primary : legacy) ?? running[0] ?? primary;
-    this.main = (this.#dual && !primary ? this.main : undefined) ?? profile?.era ?? this.main;
-    const withSessions = legacy ?? profile;
-    if (withSessions?.era === 'legacy') this.sessionless = withSessions.sessionless;
+    // During an upgrade or a rollback, a server of one era runs in both. Callers must not share while any copy is legacy.
+    const leading = (this.#dual ? primary : legacy) ?? running[0] ?? primary;
+    // The main era of a server that speaks both is the primary's, so another connection's handshake does not change it.
+    if (leading && (!this.#dual || primary || !this.main)) this.main = leading.era;
+    const legacyHandshake = legacy ?? (leading?.era === 'legacy' ? leading : undefined);
+    if (legacyHandshake) this.sessionless = legacyHandshake.sessionless;
     this.#wasApart = this.apart;
-    if (apart) return !this.apart;
-    return this.apart ? this.#dual === true : main !== undefined && main !== this.main;
+    if (wasApart) return !this.apart;
+    return this.apart ? this.#dual === true : formerMain !== undefined && formerMain !== this.main;
   }
-}
-
-/** An in-process server that is given as an instance does. */
-export function takesOneConnection(endpoint: ServerConfig['endpoint']): boolean {
-  return endpoint.type === 'in-process' && typeof endpoint.server !== 'function';
 }

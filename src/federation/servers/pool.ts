@@ -1,12 +1,20 @@
 import type { Client } from '../../protocol/call.js';
 import { UpstreamFailure } from '../../protocol/failure.js';
 import type { Topic } from '../../protocol/vocabulary.js';
+import {
+  type Audience,
+  credentialOf,
+  getsOwnConnection,
+  listsOnOwnConnection,
+  ownKey,
+  passesRoots,
+  primaryAudience,
+  sharedKey,
+} from '../sharing.js';
 import type { UpstreamConnection } from './connection.js';
 import { OpenConnections, type OpenConnectionsOptions } from './open-connections.js';
-import { type ConnectionTest, isNeededByOthers, stateless, unused } from './retention.js';
 import { RootsNeeded } from './roots.js';
-import type { Scope } from './scopes.js';
-import type { StartMode } from './startup.js';
+import { type StartMode, startsAtOnce } from './startup.js';
 import type { Changes, Upstream } from './upstream.js';
 
 export interface PoolOptions extends OpenConnectionsOptions {
@@ -15,24 +23,24 @@ export interface PoolOptions extends OpenConnectionsOptions {
   moved(client: Client): void;
 }
 
-/** Gives each client its connection to one upstream, opened on first use. */
+/** Gives each client its connection to one upstream, opened on first use. `sharing.ts` says which that is. */
 export class ConnectionPool {
-  readonly #connections: OpenConnections;
+  readonly #open: OpenConnections;
 
   constructor(
     readonly upstream: Upstream,
     private readonly options: PoolOptions,
   ) {
-    this.#connections = new OpenConnections(upstream, options);
+    this.#open = new OpenConnections(upstream, options, (client) => this.find(client));
   }
 
   get connections(): UpstreamConnection[] {
-    return this.#connections.all;
+    return this.#open.all;
   }
 
   /** The operator's shared connection. It opens at start-up, and finds out the era. */
   get primary(): UpstreamConnection {
-    return this.#connections.primary;
+    return this.#open.primary;
   }
 
   /** The connection that speaks for the upstream in `status`. */
@@ -41,145 +49,151 @@ export class ConnectionPool {
   }
 
   start(): void {
-    this.#connections.add(this.upstream.scopes.primary).start(this.options.mode);
+    this.#open.add(primaryAudience(this.upstream)).start(this.options.mode);
     this.reviewEra();
   }
 
   /** The connection that serves `client`, if it is open. */
   find(client: Client): UpstreamConnection | undefined {
-    return this.#connections.get(this.upstream.scopes.keyFor(client));
+    const { upstream } = this;
+    if (getsOwnConnection(upstream, client)) {
+      const own = this.#open.size > 1 ? this.#open.get(ownKey(upstream, client)) : undefined;
+      if (own || listsOnOwnConnection(client)) return own;
+    }
+    return this.#open.get(sharedKey(upstream, client));
   }
 
-  /** The connection that serves `client`, opened on first use. */
+  /** The connection for a request of `client` that is neither a list nor a tool call. */
   acquire(client: Client): UpstreamConnection {
-    const { scopes } = this.upstream;
-    scopes.eras.expect(client);
-    if (client.rootsUnknown && scopes.passesRoots(client)) {
-      throw new RootsNeeded(scopes.eras.main ? undefined : this.primary.channel.starting);
+    const { upstream } = this;
+    upstream.eras.expect(client);
+    if (client.rootsUnknown && passesRoots(upstream, client)) {
+      throw new RootsNeeded(upstream.eras.main ? undefined : this.primary.starting);
     }
-    const connection = this.find(client) ?? this.#open(client, unused);
+    const connection = this.find(client) ?? this.#openFor(client, () => true);
     if (connection instanceof UpstreamFailure) throw connection;
     connection.noteRequest(client);
     return connection;
   }
 
+  /** The connection for a tool call: the client's own, where the server may keep state for it. */
+  forToolCall(client: Client): UpstreamConnection {
+    const found = this.acquire(client);
+    // Without a handshake the server is down, and the call only says so.
+    if (found.audience.owner || !found.profile || !getsOwnConnection(this.upstream, client)) return found;
+    const own = this.#dedicate(found, client);
+    own.noteRequest(client);
+    return own;
+  }
+
   /** The connection whose lists `client` is shown. Listing closes no connection with state: at the limit it uses the primary. */
   listedFor(client: Client): UpstreamConnection {
-    this.upstream.scopes.eras.expect(client);
+    this.upstream.eras.expect(client);
     const standIn = this.primaryStandsIn(client);
-    const connection = this.find(client) ?? this.#open(client, standIn ? stateless : unused);
-    if (!(connection instanceof UpstreamFailure)) connection.noteList();
-    else if (standIn && !this.#connections.closed) return this.primary;
+    const connection = this.find(client) ?? this.#openFor(client, ({ hasState }) => !standIn || !hasState);
+    if (!(connection instanceof UpstreamFailure)) connection.usage.noteList();
+    else if (standIn && !this.#open.closed) return this.primary;
     else throw connection;
     return connection;
   }
 
   /** Whether `client` has no connection at present, and the primary's lists hold for it. */
   primaryStandsIn(client: Client): boolean {
-    return !this.find(client) && this.upstream.scopes.credentialOf(client.caller) === '';
-  }
-
-  /**
-   * The connection for a tool call that was routed to `routed`: the client's own, where the server may keep state.
-   * Throws, once, if the client's earlier tool calls went to a connection that has been closed.
-   */
-  forToolCall(routed: UpstreamConnection, client: Client): UpstreamConnection {
-    const { name, scopes } = this.upstream;
-    this.#connections.lostState.check(client, name);
-    // Without a profile the server is down, and the call only says so.
-    const connection =
-      scopes.perClient(client) && routed.profile && !routed.scope.owner ? this.#dedicate(routed, client) : routed;
-    if (scopes.keepsState(client) && !this.#connections.isPermanent(connection)) connection.users.noteToolCall(client);
-    return connection;
+    return !this.find(client) && credentialOf(this.upstream.server, client.caller) === '';
   }
 
   /** What one client's connection has announced may hold for a shared one that is asleep, and cannot hear it. */
-  listChanged({ scope }: UpstreamConnection, topic: Topic): void {
-    const shared = scope.owner && this.#connections.get(this.upstream.scopes.sharedKey(scope));
-    if (shared?.asleep && !shared.scope.owner) shared.catalog.announced(topic);
+  listChanged({ audience }: UpstreamConnection, topic: Topic): void {
+    const shared = audience.owner && this.#open.get(sharedKey(this.upstream, audience));
+    if (shared?.asleep && !shared.audience.owner) shared.catalog.announced(topic);
   }
 
-  sessionEnded(client: Client): void {
-    const { scopes } = this.upstream;
-    const own = this.#connections.get(scopes.ownKey(client));
-    for (const used of [own, this.#connections.get(scopes.sharedKey(client))]) used?.users.delete(client);
-    if (own?.channel.mayBeWriting) own.abandoned = true;
-    else if (own) this.#connections.remove(own);
-    if (own) this.#keepOneRunning();
+  /** `client` has ended its session or, if it is modern, a listen stream. Only the first is final. */
+  clientLeft(client: Client): void {
+    const own = this.#open.get(ownKey(this.upstream, client));
+    for (const used of [own, this.#open.get(sharedKey(this.upstream, client))]) used?.usage.noteLeft(client);
+    if (!client.session) return;
+    this.upstream.ledger.forget(client);
+    if (!own) return;
+    if (own.mayBeWriting) own.abandon();
+    else this.#open.remove(own, 'its session has ended');
+    this.#keepOneRunning();
   }
 
   /** Returns whether what is known of the server's eras has changed which connection serves which client. */
   reviewEra(): boolean {
-    const { scopes } = this.upstream;
-    const { eras } = scopes;
-    const running = this.connections.flatMap(({ channel, profile }) => (channel.state === 'up' && profile) || []);
+    const { eras } = this.upstream;
+    const running = this.connections.flatMap(({ running, profile }) => (running && profile) || []);
     const moved = eras.review(this.primary.profile, running);
-    for (const connection of this.connections) connection.abandoned ||= scopes.isObsolete(connection.scope);
+    // A connection for one of two eras has no clients once the server turns out to speak only one.
+    for (const connection of eras.apart ? [] : this.connections) if (connection.audience.key.era) connection.abandon();
     return moved;
   }
 
   reconfigure(changes: Changes): void {
     for (const connection of this.connections) connection.reconfigure(changes);
-    this.#connections.rescheduleIdleCheck();
+    if (startsAtOnce(this.upstream.server)) void this.primary.wake();
+    this.#open.rescheduleIdleCheck();
   }
 
   /** Stops every connection, and starts those that were running or failing. With all asleep, it starts the primary. */
   async restart(): Promise<void> {
     const awake = this.connections.filter(({ asleep }) => !asleep);
     this.upstream.incidents.restartedByOperator();
-    for (const client of awake.flatMap(({ users }) => users.stateHolders)) this.#connections.lostState.add(client);
-    await Promise.all(awake.map((connection) => connection.sleep()));
+    const stopped = awake.map((connection) => connection.sleep('an admin restarted it'));
+    for (const connection of awake) connection.hurry();
+    await Promise.all(stopped);
     await Promise.all((awake.length > 0 ? awake : [this.primary]).flatMap((connection) => connection.wake() ?? []));
   }
 
   drain(): Promise<void> {
-    return this.#connections.drain();
+    return this.#open.drain();
   }
 
   close(): Promise<void> {
-    return this.#connections.close();
+    return this.#open.close();
   }
 
-  #open(client: Client, expendable: ConnectionTest): UpstreamConnection | UpstreamFailure {
-    const { scopes } = this.upstream;
-    const scope = scopes.scopeFor(client);
-    const shared = this.#connections.get(scopes.sharedKey(client));
-    const failure = this.#connections.makeRoom(client, expendable);
+  /** Somebody waits for its servers to end. Unless that must be `atOnce`, they may still save their work. */
+  hurry(atOnce: boolean): void {
+    this.#open.hurry(atOnce);
+  }
+
+  #openFor(client: Client, expendable: (other: UpstreamConnection) => boolean): UpstreamConnection | UpstreamFailure {
+    const { upstream, options } = this;
+    const shared = this.#open.get(sharedKey(upstream, client));
+    const failure = this.#open.makeRoom(client, expendable);
     if (failure) return failure;
-    const connection = this.#connections.add(scope, shared);
+    const own = getsOwnConnection(upstream, client) && listsOnOwnConnection(client);
+    const connection = this.#open.add(this.#audienceFor(client, own), shared);
     // A modern client has been shown the shared connection's lists. A legacy one with roots has yet to list.
     if (shared?.profile && client.roots) connection.startLike(shared);
-    else connection.start(scope.owner && this.options.mode === 'eager' ? 'lazy' : this.options.mode);
+    else connection.start(own && options.mode === 'eager' ? 'lazy' : options.mode);
     return connection;
   }
 
   /** A client that is alone on the shared connection takes it over, so that it causes no second copy of the server. */
   #dedicate(shared: UpstreamConnection, client: Client): UpstreamConnection {
-    const { scope } = shared;
-    const own: Scope = { ...scope, key: this.upstream.scopes.ownKey(client), owner: client, era: client.era };
-    // Another call of this client may have got here first.
-    const existing = this.#connections.get(own.key);
-    if (existing) return existing;
-    const takesOver =
-      this.#connections.get(scope.key) === shared && !isNeededByOthers(shared, client, this.options.limits);
-    const failure = this.#connections.makeRoom(
-      client,
-      (each) => each !== shared && unused(each),
-      takesOver ? shared : undefined,
-    );
+    const takesOver = !this.#open.isNeededByOthers(shared, client);
+    const failure = this.#open.makeRoom(client, (other) => other !== shared, takesOver ? shared : undefined);
     if (failure) throw failure;
-    const fresh = this.#connections.add(takesOver ? scope : own);
-    fresh.startLike(shared);
-    if (!takesOver) {
-      this.options.moved(client);
-      return fresh;
+    const audience = this.#audienceFor(client, true);
+    if (takesOver) {
+      this.#open.handOver(shared, audience);
+      return shared;
     }
-    shared.scope = own;
-    this.#connections.register(shared);
-    return shared;
+    const own = this.#open.add(audience);
+    own.startLike(shared);
+    this.options.moved(client);
+    return own;
   }
 
-  /** So that the next client need not wait for a start. */
+  #audienceFor(client: Client, own: boolean): Audience {
+    const key = (own ? ownKey : sharedKey)(this.upstream, client);
+    return { key, caller: client.caller, era: client.era, owner: own ? client : undefined };
+  }
+
+  /** The next client then need not wait for a start. */
   #keepOneRunning(): void {
     const wanted = this.options.mode === 'eager' && this.upstream.server.idleTimeout === undefined;
     if (wanted && this.connections.every(({ asleep }) => asleep)) void this.primary.wake();

@@ -1,4 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
+import { getOrAdd } from '../../base/maps.js';
 import type { Storage } from '../../cache/cache.js';
 import type { Config, Limits, ServerConfig } from '../../config/types.js';
 import type { Client } from '../../protocol/call.js';
@@ -6,13 +6,14 @@ import type { Caller } from '../../protocol/caller.js';
 import type { Era, Identity } from '../../protocol/vocabulary.js';
 import type { Observations } from '../advice/observations.js';
 import { Namespace } from '../names/namespace.js';
-import { CheckQueue } from './check-queue.js';
+import { succeeds } from '../sharing.js';
+import { StateLedger } from './client-state.js';
 import type { UpstreamConnection } from './connection.js';
 import { ConnectionPool, type PoolOptions } from './pool.js';
 import type { StartMode } from './startup.js';
 import { type Counts, Upstream } from './upstream.js';
 
-interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | 'documents' | 'checks' | 'mode'> {
+interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | 'documents' | 'mode'> {
   storage: Storage;
   observations: Observations;
   /** Entries of `upstream` may have been invalidated. */
@@ -31,14 +32,14 @@ export class Registry {
   /** Set when the era of the first requests is known before they come. */
   expectedEra: Era | undefined;
   mode: StartMode = 'eager';
-  readonly #checks: CheckQueue | undefined;
+  /** By server name. */
+  readonly #ledgers = new Map<string, StateLedger>();
   #byPrefix = new Map<string, ConnectionPool>();
   readonly #draining = new Map<ConnectionPool, Promise<void>>();
 
   constructor(private readonly options: RegistryOptions) {
     this.limits = options.limits;
     this.identity = options.identity;
-    this.#checks = options.storage.local && new CheckQueue(options.storage.local);
   }
 
   /** An upstream that the caller may not see does not exist for it. The empty prefix finds the unprefixed one. */
@@ -104,19 +105,26 @@ export class Registry {
 
   async close(): Promise<void> {
     this.apply({ servers: [], toolNameLength: 0 });
-    await Promise.all([...this.#draining.keys()].map((pool) => pool.close()));
+    const pools = [...this.#draining.keys()];
+    // A client kills a stdio proxy that takes more than a moment to end.
+    for (const pool of pools) pool.hurry(this.soleClient !== undefined);
+    await Promise.all(pools.map((pool) => pool.close()));
   }
 
   /** A server waits for its predecessor, which may hold a port or a lock, or be writing what the new one would cache. */
   #start(server: ServerConfig, names: Namespace): ConnectionPool {
     const { storage } = this.options;
     const { soleClient, expectedEra } = this;
-    const upstream = new Upstream(server, names, { ...this.options, soleClient, expectedEra });
+    // To its clients, a renamed server with the same prefix is still the one that they wrote to.
+    const former = this.#byPrefix.get(names.prefix)?.upstream.ledger;
+    const ledger = getOrAdd(this.#ledgers, server.name, () => former ?? new StateLedger());
+    const upstream = new Upstream(server, names, { ...this.options, soleClient, expectedEra, ledger });
     const replaced = Promise.all(
-      [...this.#draining].map(async ([{ upstream: old }, ended]) => {
-        if (old.name !== server.name && !isDeepStrictEqual(old.server.endpoint, server.endpoint)) return;
+      [...this.#draining].map(async ([pool, ended]) => {
+        if (!succeeds(pool.upstream.server, server)) return;
+        pool.hurry(false);
         await ended;
-        upstream.cache.inheritWrites(old.cache);
+        upstream.cache.inheritWrites(pool.upstream.cache);
       }),
     );
     const allWrites = (): number => storage.callerWrites.position;
@@ -124,7 +132,6 @@ export class Registry {
       ...this.options,
       mode: this.mode,
       documents: storage.local,
-      checks: this.#checks,
       replaced,
       allWrites,
     });

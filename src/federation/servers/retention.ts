@@ -1,48 +1,48 @@
 // Which connections may be closed, and which of them first.
 import type { Limits } from '../../config/types.js';
-import type { Client } from '../../protocol/call.js';
 import type { UpstreamConnection } from './connection.js';
 
-export type ConnectionTest = (connection: UpstreamConnection) => boolean;
+/** A client that has lost its stream opens another within this time. */
+const RECONNECT_MS = 5000;
+/** How many copies of a program wait for clients that may have left without a sign. */
+const SPARE_COPIES = 4;
 
-export const unused: ConnectionTest = ({ channel }) => !channel.inUse && !channel.starting;
-export const stateless: ConnectionTest = (connection) =>
-  unused(connection) && connection.users.stateHolders.length === 0;
+/** The connections that serve a client with an open stream for notifications. */
+export type Listened = ReadonlySet<UpstreamConnection>;
 
-export function isNeededByOthers({ channel, users }: UpstreamConnection, client: Client, limits: Limits): boolean {
-  return users.hasOthers(client, channel.inUse ? 0 : Date.now() - limits.connectionIdle);
+/** The connection to close for another: one without state first, then the longest unused. */
+export function victimAmong(connections: UpstreamConnection[], listened: Listened): UpstreamConnection | undefined {
+  const worth = ({ hasState, abandoned }: UpstreamConnection): number => (abandoned ? 2 : Number(hasState));
+  return connections
+    .filter((connection) => !announcesAlone(connection, listened))
+    .sort((a, b) => worth(a) - worth(b) || a.usage.lastAsked - b.usage.lastAsked)[0];
 }
 
-export class Retention {
-  constructor(
-    private readonly limits: Limits,
-    /** Whether a client that the connection serves is listening for notifications. */
-    private readonly hasListeners: ConnectionTest,
-  ) {}
-
-  /** The one that should make room: a stateless one first, then the longest unused. */
-  victim(connections: UpstreamConnection[]): UpstreamConnection | undefined {
-    return connections
-      .filter((connection) => !this.#announcesAlone(connection))
-      .sort((a, b) => Number(stateless(b)) - Number(stateless(a)) || a.lastAsked - b.lastAsked)[0];
-  }
-
-  /** Whether an unused connection has been idle for long enough, and no client is attached to it. */
-  hasExpired(connection: UpstreamConnection): boolean {
-    const { channel, lastAsked, abandoned, users } = connection;
-    const idleMs = Date.now() - Math.max(channel.lastUsed, lastAsked);
+/** Of connections to one server that are not in use, those that are no longer worth keeping. */
+export function expiredAmong(unused: UpstreamConnection[], listened: Listened, limits: Limits): UpstreamConnection[] {
+  const surplus = unused
+    .filter(
+      (each) => !each.hasState && !listened.has(each) && each.running && 'command' in each.upstream.server.endpoint,
+    )
+    .sort((a, b) => a.idleMs - b.idleMs)
+    .slice(SPARE_COPIES);
+  return unused.filter((connection) => {
+    const { abandoned, hasState, idleMs, usage } = connection;
     if (abandoned) return true;
-    if (idleMs < this.limits.connectionIdle) return false;
-    const holders = users.stateHolders;
-    if (holders.length === 0) return !this.#announcesAlone(connection);
-    // A client without a session never says that it has left, and counts as attached as long as an idle session would.
-    const attached = holders.some(({ session }) => (session ? !session.hungUp : idleMs < this.limits.sessionIdle));
-    return !attached && !(holders.some(({ session }) => !session) && this.hasListeners(connection));
-  }
+    if (hasState) return idleMs >= limits.connectionIdle && !holdersRemain(connection, listened, limits);
+    const unwanted = !listened.has(connection) && (usage.deserted || surplus.includes(connection));
+    if (unwanted && idleMs >= RECONNECT_MS) return true;
+    return idleMs >= limits.connectionIdle && !announcesAlone(connection, listened);
+  });
+}
 
-  /** No other connection can tell a listening client of changes to what its own credentials list. */
-  #announcesAlone(connection: UpstreamConnection): boolean {
-    const { upstream, scope } = connection;
-    return upstream.scopes.credentialOf(scope.caller) !== '' && this.hasListeners(connection);
-  }
+/** A client without a session never says that it has left, and is waited for as long as an idle session would be. */
+function holdersRemain(connection: UpstreamConnection, listened: Listened, { sessionIdle }: Limits): boolean {
+  const waitedFor = connection.idleMs < sessionIdle || listened.has(connection);
+  return connection.stateHolders.some(({ session }) => (session ? session.stream !== 'closed' : waitedFor));
+}
+
+/** No other connection can tell a listening client of changes to what its own credentials list. */
+function announcesAlone(connection: UpstreamConnection, listened: Listened): boolean {
+  return connection.audience.key.credential !== '' && listened.has(connection);
 }

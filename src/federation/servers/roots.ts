@@ -1,16 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { digest } from '../../base/digest.js';
-import type { Awaitable } from '../../base/middleware.js';
+import { andThen, type Awaitable } from '../../base/middleware.js';
+import { attempt } from '../../base/system-errors.js';
 import { ignore, within } from '../../base/waiting.js';
 import type { Client, ClientSession, Roots } from '../../protocol/call.js';
 import { Cancellation } from '../../protocol/cancellation.js';
-import { asArray, type Json, type JsonObject, stringify } from '../../protocol/json/json.js';
+import { asArray, asObject, asString, type Json, type JsonObject, stringify } from '../../protocol/json/json.js';
 import type { Channel } from '../../upstream/channel.js';
+import { folderId } from './surroundings.js';
 
 const PING_WAIT_MS = 1000;
 const ANSWER_WAIT_MS = 2000;
 /** Nothing tells when a server has applied its roots, which takes the filesystem server a few file operations. */
 const APPLY_MS = 40;
+const MAX_FOLDERS = 20;
 
 /** Thrown by routing when a call can go on only once its modern client has named its roots. */
 export class RootsNeeded extends Error {
@@ -27,11 +31,17 @@ export class RootsSync {
   /** A modern client's, which can be asked only during a call. A legacy client answers the server itself. */
   #roots: Roots | undefined;
   #answered: Promise<number> | undefined;
-  #legacyKey: Promise<string | undefined> | undefined;
+  /** The key of the roots that the running server was last given. Null if its question had to be refused. */
+  #given: string | null | undefined;
+  #legacyRoots: Promise<Roots | undefined> | undefined;
   #due = false;
   #settling: Promise<void> | undefined;
 
-  constructor(private readonly channel: Channel) {}
+  constructor(
+    private readonly channel: Channel,
+    /** Starts the server anew. Returns nothing if that would lose state. */
+    private readonly restart: () => Promise<void> | undefined,
+  ) {}
 
   get pending(): boolean {
     return this.#due || this.#settling !== undefined;
@@ -42,7 +52,12 @@ export class RootsSync {
     this.#due = true;
   }
 
-  /** Returns whether they differ from the ones that a legacy server's answers so far were for. */
+  /** The server has ended. */
+  reset(): void {
+    this.#given = this.#answered = undefined;
+  }
+
+  /** Takes a modern client's roots. Returns whether a legacy server's answers so far were for others. */
   update(roots: Roots): boolean {
     if (roots.key === this.#roots?.key) return false;
     this.#roots = roots;
@@ -55,26 +70,32 @@ export class RootsSync {
 
   /** A legacy client has announced other roots. */
   changed(): void {
-    this.#legacyKey = undefined;
+    this.#legacyRoots = undefined;
     if (this.channel.state !== 'idle' && this.channel.profile?.era === 'legacy') this.expectQuestion();
   }
 
-  /** Equal for equal roots, and unset if the client has not named them. */
+  /** Equal for the same folders. Unset if the client has not named its roots, or the server goes by other ones. */
   key({ session }: Client): Awaitable<string | undefined> {
-    return session ? (this.#legacyKey ??= askForKey(session)) : this.#roots?.key;
+    return andThen(session ? (this.#legacyRoots ??= askForRoots(session)) : this.#roots, (roots) =>
+      roots && (this.#given === undefined || this.#given === roots.key) ? roots.key + foldersOf(roots) : undefined,
+    );
   }
 
   answer(askClient: () => Promise<JsonObject>): Promise<JsonObject> {
     const answer = this.#roots ? Promise.resolve(this.#roots.result) : askClient();
     this.asked = true;
-    this.#answered = answer.catch(ignore).then(() => performance.now());
+    this.#given = null;
+    const answered: Promise<number> = (this.#answered = answer
+      .then(({ roots }) => {
+        if (this.#answered === answered) this.#given = rootsOf(roots).key;
+      }, ignore)
+      .then(() => performance.now()));
     return answer;
   }
 
   /** Something to wait for, if a call sent now could overtake the roots. */
   settled(): Promise<void> | undefined {
     if (this.#due && this.channel.state === 'up') {
-      this.#due = false;
       const settling = (this.#settling = this.#settle().finally(() => {
         if (this.#settling === settling) this.#settling = undefined;
       }));
@@ -83,12 +104,20 @@ export class RootsSync {
   }
 
   async #settle(): Promise<void> {
-    // A server that asks at all has done so by the time it answers a later request.
-    await within(PING_WAIT_MS, this.channel.request('ping', {}));
+    await this.#ping();
+    // A modern client cannot be asked before its first call. A server that asks only once has then missed its chance.
+    const restarted = this.#roots && this.#given === null && this.restart();
+    if (restarted) await restarted.then(() => this.#ping());
     const answered = this.#answered;
     if (!answered || !(await within(ANSWER_WAIT_MS, answered))) return;
     const left = (await answered) + APPLY_MS - performance.now();
     if (left > 0) await sleep(left);
+  }
+
+  /** A server that asks at all has done so by the time it answers a later request. */
+  #ping(): Promise<unknown> {
+    this.#due = false;
+    return within(PING_WAIT_MS, this.channel.request('ping', {}));
   }
 }
 
@@ -97,10 +126,19 @@ export function rootsOf(roots: Json | undefined): Roots {
   return { result, key: digest(stringify(result)) };
 }
 
-async function askForKey(session: ClientSession): Promise<string | undefined> {
+/** Two containers may each have a project at the same path. */
+function foldersOf({ result }: Roots): string {
+  let ids = '';
+  for (const root of asArray(result.roots).slice(0, MAX_FOLDERS)) {
+    attempt(() => (ids += `\n${folderId(fileURLToPath(asString(asObject(root)?.uri) ?? '')) ?? ''}`));
+  }
+  return ids;
+}
+
+async function askForRoots(session: ClientSession): Promise<Roots | undefined> {
   const cancellation = new Cancellation();
   const asked = session.ask('roots/list', {}, cancellation).then(
-    ({ roots }) => rootsOf(roots).key,
+    ({ roots }) => rootsOf(roots),
     () => undefined,
   );
   if (await within(ANSWER_WAIT_MS, asked)) return asked;

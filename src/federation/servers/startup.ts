@@ -1,10 +1,10 @@
 import { LONGEST_TIMER_MS } from '../../base/waiting.js';
+import type { DocumentStore } from '../../cache/stores/shared-store.js';
 import type { ServerConfig } from '../../config/types.js';
 import type { Era } from '../../protocol/vocabulary.js';
 import type { Channel } from '../../upstream/channel.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { SavedCatalog, Snapshot } from '../catalog/saved.js';
-import type { CheckQueue } from './check-queue.js';
 
 const MAX_AGE_MS = 24 * 3600_000;
 const MAX_AGE_WITH_RESOURCES_MS = 10 * 60_000;
@@ -18,7 +18,8 @@ interface StartupOptions {
   channel: Channel;
   catalog: Catalog;
   saved: SavedCatalog | undefined;
-  checks: CheckQueue | undefined;
+  documents: DocumentStore | undefined;
+  sleep(): Promise<void>;
   server(): ServerConfig;
   /** Whether a writing call has been sent. The server's lists may then depend on that, and hold for no other window. */
   modified(): boolean;
@@ -47,7 +48,7 @@ export class Startup {
 
   /** A list has been fetched. Those that arrive together are saved together. */
   listed(changed: boolean): void {
-    if (!this.options.saved || this.#saveDue || !(changed || this.#isDue())) return;
+    if (!this.options.saved || !(this.#saveDue || changed || this.#isDue())) return;
     this.#saveDue = true;
     setImmediate(() => this.#save());
   }
@@ -67,7 +68,8 @@ export class Startup {
   #save(): void {
     const { channel, catalog, saved } = this.options;
     const { profile } = channel;
-    if (!this.#saveDue || !profile) return;
+    // Other windows would take a saved list for one that has just been checked.
+    if (!this.#saveDue || !profile || catalog.unconfirmed) return;
     this.#saveDue = false;
     const lists = catalog.snapshot(
       this.options.listsByRoots() && profile.capabilities.resources ? 'resources' : undefined,
@@ -89,13 +91,11 @@ export class Startup {
   }
 
   #scheduleCheck(): void {
-    const { channel, checks } = this.options;
+    const { channel, documents } = this.options;
     const check = async (): Promise<void> => {
-      await checks?.run(
-        () => this.#needsCheck(),
-        this.options.server().startupTimeout,
-        () => this.#runCheck(),
-      );
+      // One check runs at a time among all of a user's proxies.
+      const release = this.#needsCheck() ? documents?.tryLock('background check') : undefined;
+      if (release) await (this.#needsCheck() ? this.#runCheck() : Promise.resolve()).finally(release);
       if (channel.state === 'idle') this.#scheduleCheck();
     };
     const delay = Math.min(Math.max(this.#dueIn, MIN_CHECK_DELAY_MS), LONGEST_TIMER_MS);
@@ -120,9 +120,7 @@ export class Startup {
     if (channel.state !== 'up' || channel.uses > uses) return;
     // Also if its lists could not be had, the next check is a whole period away.
     if (this.#onDisk) this.#onDisk = { ...this.#onDisk, checkedAt: Date.now() };
-    const stopped = channel.stop('idle');
-    catalog.unconfirm();
-    await stopped;
+    void this.options.sleep();
   }
 }
 

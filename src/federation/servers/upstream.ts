@@ -15,10 +15,19 @@ import { Incidents } from '../../upstream/reliability.js';
 import { Access } from '../access/access.js';
 import type { Observations } from '../advice/observations.js';
 import type { Item } from '../catalog/items.js';
-import { serverIdentity } from '../catalog/saved.js';
 import { type Declaration, declarations, touchedBy } from '../names/declared-writes.js';
 import type { Namespace } from '../names/namespace.js';
-import { Scopes } from './scopes.js';
+import {
+  addressOf,
+  headersFor,
+  identityOf,
+  keepsConnections,
+  type ServerFacts,
+  type Surroundings,
+} from '../sharing.js';
+import type { StateLedger } from './client-state.js';
+import { Eras } from './eras.js';
+import { surroundingsOf } from './surroundings.js';
 
 export interface UpstreamOptions {
   limits: Limits;
@@ -26,6 +35,7 @@ export interface UpstreamOptions {
   observations: Observations;
   soleClient: Client | undefined;
   expectedEra: Era | undefined;
+  ledger: StateLedger;
   log: Log;
   /** Entries may have been invalidated. */
   invalidated: (upstream: Upstream) => void;
@@ -46,10 +56,15 @@ export interface Counts {
 }
 
 /** One configured server, as all connections to it have it in common: its names, rules, queues and cache. */
-export class Upstream {
+export class Upstream implements ServerFacts {
   access: Access;
   readonly name: string;
-  readonly scopes: Scopes;
+  readonly eras: Eras;
+  readonly ledger: StateLedger;
+  readonly soleClient: Client | undefined;
+  readonly replica: boolean;
+  /** As they were when the server was set up. */
+  readonly surroundings: Surroundings | undefined;
   readonly bulkheads: Bulkheads;
   readonly cache: Cache;
   readonly observations: Observations;
@@ -58,32 +73,40 @@ export class Upstream {
   readonly redact: (text: string) => string;
   /** The OAuth login that its connections and entries belong to. */
   readonly login: string;
+  #identity: string | undefined;
   #readOnlyTools: Matcher;
   #writes: Declaration[];
 
   constructor(
     public server: ServerConfig,
     public names: Namespace,
-    { limits, storage, observations, soleClient, expectedEra, log, invalidated }: UpstreamOptions,
+    { limits, storage, observations, soleClient, expectedEra, ledger, log, invalidated }: UpstreamOptions,
   ) {
-    const login = (this.login = loginFingerprint(server.endpoint));
+    this.login = loginFingerprint(server.endpoint);
     this.name = server.name;
     this.observations = observations;
     this.redact = (text) => log.redact(text, '*');
     this.access = new Access(server, names);
     this.#readOnlyTools = anyGlob(server.readOnlyTools);
     this.#writes = declarations(server);
-    this.scopes = new Scopes(server, soleClient, expectedEra);
+    this.eras = new Eras(server, soleClient, expectedEra);
+    this.ledger = ledger;
+    this.soleClient = soleClient;
+    this.replica = !soleClient && storage.shared !== storage.local;
+    this.surroundings = surroundingsOf(server.endpoint);
     this.bulkheads = new Bulkheads(server, limits);
     this.cache = new Cache(server, {
       ...storage,
-      login,
-      localIdentity: storage.local && serverIdentity(server),
+      address: addressOf(server),
       names: () => this.names,
       redact: this.redact,
       invalidated: () => invalidated(this),
       maxSubscriptions: limits.subscriptions,
     });
+  }
+
+  get identity(): string {
+    return (this.#identity ??= identityOf(this));
   }
 
   get counts(): Counts {
@@ -106,10 +129,8 @@ export class Upstream {
   }
 
   /** Whether `server` is reached as this one is, so that its connections can stay. */
-  reaches({ name, endpoint, protocol, isolation }: ServerConfig): boolean {
-    const { server } = this;
-    const same = name === server.name && protocol === server.protocol && isolation === server.isolation;
-    return same && isDeepStrictEqual(endpoint, server.endpoint) && !this.loginChanged;
+  reaches(server: ServerConfig): boolean {
+    return keepsConnections(this.server, server) && !this.loginChanged;
   }
 
   /** Takes on the settings that need no new connection. */
@@ -134,7 +155,7 @@ export class Upstream {
   /** The server's config with the headers that `caller` was given for it. */
   serverFor(caller: Caller): ServerConfig {
     const { endpoint } = this.server;
-    const own = this.scopes.headersOf(caller);
+    const own = headersFor(this.server, caller);
     if (!own || !('url' in endpoint)) return this.server;
     return { ...this.server, endpoint: { ...endpoint, headers: { ...endpoint.headers, ...own } } };
   }

@@ -124,10 +124,10 @@ export class Peer implements TransportHost {
     else this.transport.send(encodeNotification(method, params), undefined, delivered);
   }
 
-  close(failure = this.failure('lost', 'the connection was closed')): Promise<void> {
+  close(failure = this.failure('lost', 'the connection was closed'), hurried?: Promise<void>): Promise<void> {
     this.endedBy ??= failure;
     if (this.#closing) return this.#closing;
-    this.#closing = this.transport.close();
+    this.#closing = this.transport.close(hurried);
     this.#unfinished.close();
     for (const id of this.#pending.keys()) this.#take(id)?.reject(failure);
     for (const cancellation of this.#incoming.values()) cancellation.cancel(failure);

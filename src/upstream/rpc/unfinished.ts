@@ -1,6 +1,6 @@
 import type { Call, Client } from '../../protocol/call.js';
 import { awakeTime, Timer } from '../../base/timer.js';
-import { LONGEST_TIMER_MS } from '../../base/waiting.js';
+import { ignore, LONGEST_TIMER_MS } from '../../base/waiting.js';
 import { ABANDONED_CALL_MS } from '../../protocol/failure.js';
 import { methodOf } from '../../protocol/methods.js';
 
@@ -11,15 +11,15 @@ const MAX_OPEN_STREAMS = 32;
 
 interface Abandoned {
   client: Client | undefined;
-  isTool: boolean;
   /** On `awakeTime`: until when it counts as running. */
   until: number;
+  /** Set for a write. */
   onLateAnswer?: () => void;
 }
 
 export interface UnfinishedWork {
-  /** Whether an abandoned tool call may still be running. */
-  hasToolCall: boolean;
+  /** Whether an abandoned write may still be running. Nothing is lost if an abandoned read is cut short. */
+  hasWrite: boolean;
   hasTask: boolean;
   /** The clients whose abandoned calls may still ask or log something. */
   clients: (Client | undefined)[];
@@ -30,7 +30,7 @@ export class Unfinished {
   /** By request id, oldest first. */
   readonly #abandoned = new Map<number, Abandoned>();
   /** Stands for all the calls that there was no room to remember. */
-  readonly #overflow: Abandoned = { client: undefined, isTool: true, until: 0 };
+  readonly #overflow: Abandoned = { client: undefined, until: 0 };
   readonly #streams = new Map<number, Timer>();
   #taskUntil = 0;
 
@@ -47,7 +47,7 @@ export class Unfinished {
     const now = awakeTime();
     const running = [this.#overflow, ...this.#abandoned.values()].filter(({ until }) => now < until);
     return {
-      hasToolCall: running.some(({ isTool }) => isTool),
+      hasWrite: running.some(({ onLateAnswer }) => onLateAnswer),
       hasTask: now < this.#taskUntil,
       clients: running.map(({ client }) => client),
     };
@@ -56,7 +56,7 @@ export class Unfinished {
   abandon(id: number, method: string, { client, onLateAnswer }: Call): void {
     const isTool = methodOf(method).effect === 'runs';
     const until = awakeTime() + (isTool ? this.#timeout : ABANDONED_CALL_MS);
-    this.#abandoned.set(id, { client, isTool, until, onLateAnswer: isTool ? onLateAnswer : undefined });
+    this.#abandoned.set(id, { client, until, onLateAnswer });
     if (this.#abandoned.size > MAX_REMEMBERED) this.#forgetOne();
   }
 
@@ -89,9 +89,10 @@ export class Unfinished {
     const calls = [...this.#abandoned];
     const now = awakeTime();
     const expired = calls.find(([, call]) => !call.onLateAnswer && call.until <= now);
-    const [id, { until }] = expired ?? calls.find(([, call]) => !call.isTool) ?? (calls[0] as [number, Abandoned]);
+    const [id, call] = expired ?? calls.find(([, each]) => !each.onLateAnswer) ?? (calls[0] as [number, Abandoned]);
     this.#abandoned.delete(id);
-    this.#overflow.until = Math.max(this.#overflow.until, until);
+    this.#overflow.until = Math.max(this.#overflow.until, call.until);
+    if (call.onLateAnswer) this.#overflow.onLateAnswer = ignore;
   }
 
   #dropStream(id: number): void {

@@ -7,6 +7,8 @@ import { within } from '../../base/waiting.js';
 // Clients give the proxy 2 s after closing its stdin, and both steps must fit in that.
 const EXIT_GRACE_MS = 600;
 const TERM_GRACE_MS = 900;
+/** What a server gets before each of the two signals while nobody waits for it. It may be saving its work. */
+const UNHURRIED_MS = 15_000;
 // Both ends of three pipes and of the one that reports a failed start, and a few modules being read.
 const DESCRIPTORS_FOR_PS = 16;
 
@@ -30,13 +32,16 @@ export class ProcessTree {
     running.add(this);
   }
 
-  /** Closes stdin, then sends SIGTERM, then SIGKILL, each only if needed. */
-  async end(): Promise<void> {
+  /** Closes stdin, then sends SIGTERM, then SIGKILL, each only if needed. Until `hurried`, the steps are far apart. */
+  async end(hurried?: Promise<void>): Promise<void> {
+    const patience = (): unknown => hurried && within(UNHURRIED_MS, Promise.race([this.#exited, hurried]));
     // Descendants are traced through their parents, so they must be found before any of those exits.
     if (this.#leaderAlive()) this.#descendants = await descendants(this.pid);
     this.child.stdin?.end();
+    await patience();
     await within(EXIT_GRACE_MS, this.#exited);
     if (OWN_GROUP && this.#signal('SIGTERM')) {
+      await patience();
       for (let waited = 0; waited < TERM_GRACE_MS && this.#signal(0); waited += 20) await sleep(20);
     }
     this.kill();

@@ -55,8 +55,8 @@ export function spawnStdio(endpoint: StdioEndpoint, host: TransportHost): Transp
       writer.write(text);
       delivered?.();
     },
-    async close() {
-      await tree?.end();
+    async close(hurried) {
+      await tree?.end(hurried);
       for (const stream of [stdin, stdout, stderr]) stream.destroy();
     },
   };

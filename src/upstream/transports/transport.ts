@@ -27,7 +27,8 @@ export interface Transport {
   abandon?(id: number): void;
   /** Opens the stream for messages outside any request, where that is a step of its own. */
   listen?(): Promise<void>;
-  close(): Promise<void>;
+  /** A process may take its time to end until `hurried`, when somebody waits for it. */
+  close(hurried?: Promise<void>): Promise<void>;
 }
 
 export type OpenTransport = (host: TransportHost) => Transport;

@@ -8,6 +8,7 @@ import { reaches, type Topic, TOPICS } from '../../../protocol/vocabulary.js';
 import type { UpstreamConnection } from '../../servers/connection.js';
 import type { Registry } from '../../servers/registry.js';
 import type { Upstream } from '../../servers/upstream.js';
+import { callersShare } from '../../sharing.js';
 import type { Tasks } from '../tasks/tasks.js';
 import { ListChanges } from './list-changes.js';
 import type { Subscriptions } from './subscriptions.js';
@@ -15,7 +16,7 @@ import type { Subscriptions } from './subscriptions.js';
 /** The clients that are listening, and which of an upstream's messages outside any call each of them gets. */
 export class Notifier {
   readonly #listeners = new Set<Listener>();
-  readonly #listChanges = new ListChanges(() => this.registry.pools.some(({ primary }) => primary.channel.starting));
+  readonly #listChanges = new ListChanges(() => this.registry.pools.some(({ primary }) => primary.starting));
 
   constructor(
     private readonly registry: Registry,
@@ -38,7 +39,7 @@ export class Notifier {
     this.#listeners.delete(listener);
     this.#listChanges.drop(listener);
     this.subscriptions.removeAll(listener);
-    if (client.session) for (const pool of this.registry.pools) pool.sessionEnded(client);
+    for (const pool of this.registry.pools) pool.clientLeft(client);
   }
 
   /** After a reload or a change of era: which connection serves a client, or what it may see, may be different. */
@@ -59,19 +60,21 @@ export class Notifier {
     for (const listener of this.#servedBy(connection, standsIn)) this.#listChanges.add(listener, topic);
   }
 
-  hasListeners(connection: UpstreamConnection): boolean {
-    return this.#servedBy(connection).length > 0;
+  listeningClients(): Client[] {
+    return [...this.#listeners]
+      .map(({ client }) => client)
+      .filter(({ session }) => !session || session.stream === 'open');
   }
 
   notified(connection: UpstreamConnection, method: string, params: JsonObject): void {
-    const { upstream, scope } = connection;
+    const { upstream, audience } = connection;
     if (method === 'notifications/tasks/status' || relatedTask(params)) {
       return this.tasks.notified(connection, params, (to) => deliver(to.session, method, to.params));
     }
-    if (this.authenticated() && upstream.scopes.sharedByCallers(scope)) return;
+    if (this.authenticated() && callersShare(upstream, audience)) return;
     // Any other notification may be meant for one client only.
     const forAll = method === 'notifications/message' || method === 'notifications/elicitation/complete';
-    if (forAll || scope.owner) for (const session of this.#sessionsOf(connection)) deliver(session, method, params);
+    if (forAll || audience.owner) for (const session of this.#sessionsOf(connection)) deliver(session, method, params);
   }
 
   async asked(
@@ -82,7 +85,7 @@ export class Notifier {
   ): Promise<JsonObject> {
     const to = relatedTask(params) && this.tasks.addressee(connection, params);
     if (to) return withOwnId(await to.session.ask(method, to.params, ended), to.own);
-    const [session] = connection.scope.owner ? this.#sessionsOf(connection) : [];
+    const [session] = connection.audience.owner ? this.#sessionsOf(connection) : [];
     if (session) return session.ask(method, params, ended);
     throw new RpcError(Code.methodNotFound, `mcp-federate has no client to pass ${excerpt(method)} to outside a call`);
   }

@@ -10,7 +10,7 @@ import type { Watch } from '../../../upstream/subscriptions/watches.js';
 import type { UpstreamConnection } from '../../servers/connection.js';
 import { prefixError } from '../../forwarding/prefix-uris.js';
 import type { Upstream } from '../../servers/upstream.js';
-import { clientKey } from '../../servers/scopes.js';
+import { clientId } from '../../sharing.js';
 import type { Registry } from '../../servers/registry.js';
 import { routeUri, type UriRoute } from '../../routing/by-uri.js';
 
@@ -104,7 +104,7 @@ export class Subscriptions {
   /** Moves the subscriptions of a client that has been given a connection of its own. */
   follow(client: Client): void {
     for (const [listener, own] of this.#byListener) {
-      if (clientKey(listener.client) !== clientKey(client)) continue;
+      if (clientId(listener.client) !== clientId(client)) continue;
       for (const subscription of own.values()) {
         if (subscription.binding?.connection.serves(listener.client) !== false) continue;
         this.#unbind(subscription);
@@ -137,7 +137,7 @@ export class Subscriptions {
 
   #gapEnded(connection: UpstreamConnection, watch: Watch): void {
     // Otherwise `resumed` is still to come, and tells every subscriber.
-    if (!connection.channel.listening) return;
+    if (!connection.listening) return;
     for (const subscription of this.#byConnection.get(connection)?.covering(uriPath(watch.uri)) ?? []) {
       if (subscription.binding?.watch === watch) this.#catchUp(subscription);
     }
@@ -145,19 +145,18 @@ export class Subscriptions {
 
   async #bind(subscription: Subscription): Promise<void> {
     const { connection, uri } = await routeUri(this.registry, subscription.listener.client, subscription.requested);
-    const { channel } = connection;
     const { startupWait } = this.registry.limits;
-    const starting = channel.wake();
+    const starting = connection.wake();
     if (starting) await within(startupWait, starting);
     if (!this.#wanted(subscription) || subscription.binding) return;
     // A reload may have replaced the upstream meanwhile. The old one stays up while it drains.
     const replaced = !this.registry.poolOf(connection);
     const moved = !connection.serves(subscription.listener.client);
-    if (replaced || moved || channel.state === 'closed') return this.#bind(subscription);
-    const watch = channel.watches.hold(uri);
+    if (replaced || moved || connection.closed) return this.#bind(subscription);
+    const watch = connection.watches.hold(uri);
     watch.onGapEnd ??= () => this.#gapEnded(connection, watch);
     subscription.binding = { connection, uri, watch };
-    channel.retain();
+    connection.retain();
     let tree = this.#byConnection.get(connection);
     if (!tree) this.#byConnection.set(connection, (tree = new UriTree()));
     tree.add(uriPath(uri), subscription);
@@ -169,8 +168,8 @@ export class Subscriptions {
     const { connection, uri, watch } = subscription.binding;
     subscription.binding = undefined;
     this.#byConnection.get(connection)?.delete(uriPath(uri), subscription);
-    connection.channel.watches.release(watch);
-    connection.channel.release();
+    connection.watches.release(watch);
+    connection.release();
   }
 
   #wanted(subscription: Subscription): boolean {
@@ -180,7 +179,7 @@ export class Subscriptions {
 
 /** Rejects with the upstream's refusal, but never with one that an earlier holder of the watch got. */
 async function confirm({ connection, watch }: Binding): Promise<void> {
-  connection.channel.watches.retry(watch);
+  connection.watches.retry(watch);
   await watch.accepted.catch((error: unknown) => {
     if (isRefusal(error)) throw prefixError(error, connection);
   });

@@ -6,6 +6,8 @@ import type { Call } from '../../../protocol/call.js';
 import { type Caller, withPresentRules } from '../../../protocol/caller.js';
 import { UpstreamFailure } from '../../../protocol/failure.js';
 import type { Access } from '../../access/access.js';
+import { memoryKeys } from '../../forwarding/cached.js';
+import { PLAIN_READ } from '../../../cache/entries/fresh-reads.js';
 import type { UpstreamConnection } from '../../servers/connection.js';
 import type { ConnectionPool } from '../../servers/pool.js';
 import { ContentIndex, type Place, type Segment } from './content-index.js';
@@ -54,14 +56,13 @@ export async function currentContents(pools: readonly ConnectionPool[], call: Ca
 }
 
 function lookAt(pool: ConnectionPool, call: Call): Look {
-  const { cache, scopes, access } = pool.upstream;
+  const { cache, access } = pool.upstream;
   const connection = cache.counters.entries > 0 && readingConnection(pool, call);
   if (!connection) return { contents: NO_CONTENTS, pending: [] };
   const { caller } = call.client;
-  const partition = connection.sharing.partitionOf(caller);
-  const variant = connection.sharing.variantFor({ ...call, method: 'resources/read' });
-  const entries = cache.freshReads({ partition, credential: scopes.credentialOf(caller), variant });
-  const index = indexFor(connection, partition + variant);
+  const leads = memoryKeys(connection, { client: call.client, method: 'resources/read' }, PLAIN_READ);
+  const entries = cache.freshReads(leads);
+  const index = indexFor(connection, leads.private);
   const indexing = index.update(entries);
   const { readable, judging } = access.restricts(caller, 'resources')
     ? judge(access, withPresentRules(caller), entries)

@@ -59,7 +59,7 @@ export async function sourceOf({ kind, items, hidden }: View): Promise<Source> {
 
 /** A long list with no announced change is searched as it is, and checked for the next search. */
 async function itemsOf(list: CatalogList): Promise<readonly Item[]> {
-  if (list.items.length <= LONG_LIST || list.outdated || !list.confirmed) return list.current(false);
+  if (list.items.length <= LONG_LIST || list.state === 'outdated' || list.state === 'saved') return list.current(false);
   setImmediate(() => void list.current().catch(ignore));
   return list.items;
 }

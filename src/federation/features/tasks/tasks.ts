@@ -8,6 +8,7 @@ import { decodeResult } from '../../../protocol/results.js';
 import { readPages, requireFirstPage } from '../../catalog/pages.js';
 import { forward } from '../../forwarding/forward.js';
 import type { UpstreamConnection } from '../../servers/connection.js';
+import { idOf } from '../../sharing.js';
 import type { Registry } from '../../servers/registry.js';
 import type { TaskIds } from './task-ids.js';
 import { isFinal, pollTask } from './task-polling.js';
@@ -53,11 +54,11 @@ export class Tasks {
     task.ended = new Promise((resolve) => {
       task.end = (unknown) => {
         task.end = undefined;
-        connection.channel.release();
+        connection.release();
         resolve(unknown);
       };
     });
-    connection.channel.retain();
+    connection.retain();
     const key = keyOf(connection, own);
     this.#tasks.set(key, task);
     this.#byResult.set(state, task);
@@ -100,7 +101,7 @@ export class Tasks {
       .connectionsFor(client)
       .filter(({ profile }) => asObject(profile?.capabilities.tasks)?.list);
     const lists = able.map(async (connection) => {
-      const request = (page: JsonObject): Promise<JsonObject> => connection.channel.request('tasks/list', page);
+      const request = (page: JsonObject): Promise<JsonObject> => connection.request('tasks/list', page);
       const listing = { request, field: 'tasks', id: 'taskId', flaw: () => undefined };
       const { entries } = await readPages(listing, this.registry.limits);
       const holder = (own: string): string | undefined => {
@@ -179,6 +180,6 @@ function taskNamedIn(params: JsonObject): string | undefined {
   return asString(relatedTask(params)?.taskId ?? params.taskId);
 }
 
-function keyOf({ upstream, scope }: UpstreamConnection, own: string): string {
-  return JSON.stringify([upstream.name, scope.key, own]);
+function keyOf({ upstream, audience }: UpstreamConnection, own: string): string {
+  return JSON.stringify([upstream.name, idOf(audience.key), own]);
 }
