@@ -42,11 +42,11 @@ export class Replication {
 
   constructor(private readonly options: ReplicationOptions) {
     const { store, callerWrites, address, qualify, apply, lease } = options;
-    this.#journal = store.journal<Invalidation>(digest(JSON.stringify(address)), {
+    const journal = digest(JSON.stringify(address));
+    this.#journal = store.journal<Invalidation>(journal, {
       restart: (position) => {
         this.#log = new InvalidationLog(position);
-        // Only the local store goes on to replay the records before.
-        this.#leaseMayBeDeclared ||= !options.local;
+        this.#leaseMayBeDeclared ||= !store.replaysHistory;
         apply(PURGE_ALL);
       },
       read: (invalidation, position, author) => {
@@ -63,8 +63,7 @@ export class Replication {
 
   /** Set while other processes' writes would go unnoticed. */
   get outage(): BypassReason | undefined {
-    const { store, local } = this.options;
-    return store.up ? undefined : local ? 'store-unusable' : 'redis-unreachable';
+    return this.options.store.outage;
   }
 
   /** Whether a write that would end such an entry may be under way in another process. */
@@ -118,7 +117,7 @@ export class Replication {
 
   #invalidated(tags: Tags, stamp: Stamp): boolean {
     // If the store has failed, the journal may hold invalidations that were not read.
-    if (!this.options.store.up) return true;
+    if (this.outage) return true;
     if (!covers(this.#journal.stamp, stamp) || this.#log.invalidated(tags, stamp.position)) return true;
     return this.#unpublished.some((matches) => matches(tags));
   }

@@ -1,4 +1,5 @@
 import type { Cancellation } from '../../protocol/cancellation.js';
+import type { BypassReason } from '../policy.js';
 
 /** A point in a journal. An answer requested after it is unaffected by all that came before. */
 export interface Stamp {
@@ -29,10 +30,14 @@ export interface Journal<T = unknown> {
 
 /** What several proxy processes share: entries as bytes, and journals. No method fails: an outage has no result. */
 export interface SharedStore {
-  /** While it is down, nothing may be cached: other processes' writes would go unnoticed. */
+  /** Whether records can be published and read. */
   readonly up: boolean;
+  /** Set while other processes' writes would go unnoticed, so that nothing may be cached. */
+  readonly outage: BypassReason | undefined;
   /** If not, only the journals are shared: `get` finds nothing, and `put` and `claim` do nothing. */
   readonly holdsEntries: boolean;
+  /** Whether a journal that restarts goes on to read the records that the running leases were taken for. */
+  readonly replaysHistory: boolean;
   journal<T>(name: string, reader: JournalReader<T>): Journal<T>;
   /** Reads all that was published to these journals before this call. Returns something to wait for only if it must. */
   catchUp(journals: readonly Journal[]): Promise<unknown> | undefined;

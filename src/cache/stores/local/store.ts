@@ -1,6 +1,7 @@
 import { ignore } from '../../../base/waiting.js';
 import type { Cancellation } from '../../../protocol/cancellation.js';
 import type { Log } from '../../../telemetry/log.js';
+import type { BypassReason } from '../../policy.js';
 import { waitWhile } from '../claiming.js';
 import type { DocumentStore, Journal, JournalReader, SharedStore } from '../shared-store.js';
 import { Claims } from './claims.js';
@@ -22,6 +23,7 @@ export interface LocalStoreOptions {
 
 /** What one user's processes on one machine share, as files. Nothing is opened before it is needed. */
 export class LocalStore implements SharedStore, DocumentStore {
+  readonly replaysHistory = true;
   readonly #folder: StoreFolder;
   readonly #log: Log;
   readonly #journals: Journals;
@@ -44,6 +46,10 @@ export class LocalStore implements SharedStore, DocumentStore {
     const { link } = this.#journals;
     if (link.state !== 'shared') link.catchUp();
     return link.state === 'shared' || link.state === 'private';
+  }
+
+  get outage(): BypassReason | undefined {
+    return this.up ? undefined : 'store-unusable';
   }
 
   get holdsEntries(): boolean {

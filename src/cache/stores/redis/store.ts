@@ -4,6 +4,7 @@ import { ignore } from '../../../base/waiting.js';
 import type { Cancellation } from '../../../protocol/cancellation.js';
 import type { Log } from '../../../telemetry/log.js';
 import { CALLERS_JOURNAL } from '../../invalidation/caller-writes.js';
+import type { BypassReason } from '../../policy.js';
 import { CLAIM_MS, RENEWAL_MS, waitWhile } from '../claiming.js';
 import type { Journal, JournalReader, SharedStore } from '../shared-store.js';
 import { exchange } from './exchange.js';
@@ -18,6 +19,7 @@ const UNLOCK = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', 
 
 export class RedisStore implements SharedStore {
   readonly holdsEntries = true;
+  readonly replaysHistory = false;
   readonly #link: RedisLink;
 
   constructor(url: string, log: Log) {
@@ -26,6 +28,10 @@ export class RedisStore implements SharedStore {
 
   get up(): boolean {
     return this.#link.up;
+  }
+
+  get outage(): BypassReason | undefined {
+    return this.up ? undefined : 'redis-unreachable';
   }
 
   journal<T>(name: string, reader: JournalReader<T>): Journal<T> {
