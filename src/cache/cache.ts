@@ -14,6 +14,7 @@ import { cutShort, type RuleFinder, ruleFinder } from './policy.js';
 import { Predictor } from './predictor.js';
 import { ReadThrough } from './read-through.js';
 import type { CacheRequest, Fetched, KeyPair, Names, Origin } from './request.js';
+import { Heartbeat } from './stores/heartbeat.js';
 import type { MemoryStore } from './stores/memory.js';
 import { Replication } from './stores/replication.js';
 import type { DocumentStore, SharedStore } from './stores/shared-store.js';
@@ -66,13 +67,10 @@ export class Cache {
     server: ServerConfig,
     private readonly options: CacheOptions,
   ) {
-    const { memory, shared, local, callerWrites, names, maxSubscriptions } = options;
+    const { memory, shared, callerWrites, names, maxSubscriptions } = options;
     const qualify = (uri: string): string => names().qualifyUri(uri);
     const index = (this.#index = new EntryIndex(memory, qualify, maxSubscriptions));
-    const apply = (invalidation: Invalidation): unknown => this.#apply(invalidation);
-    const lease = (): number => this.#writes.lease;
-    const replication =
-      shared && new Replication({ ...options, store: shared, local: shared === local, qualify, apply, lease });
+    const replication = shared && this.#replicate(shared, qualify);
     const renew = replication && (() => replication.renewLease());
     const writes = (this.#writes = new Writes((touched) => this.#written(touched), renew));
     const predictor = this.#predictor;
@@ -181,6 +179,23 @@ export class Cache {
 
   close(): void {
     this.#replication?.close();
+  }
+
+  #replicate(store: SharedStore, qualify: (uri: string) => string): Replication {
+    const index = this.#index;
+    const heartbeat = new Heartbeat({
+      store,
+      needed: () => index.subscribed.size > 0,
+      interrupted: () => index.subscribed.forEach((entry) => index.remove(entry)),
+    });
+    return new Replication({
+      ...this.options,
+      store,
+      heartbeat,
+      qualify,
+      apply: (invalidation) => void this.#apply(invalidation),
+      lease: () => this.#writes.lease,
+    });
   }
 
   #written(touched: Touched | undefined): Promise<void> | undefined {

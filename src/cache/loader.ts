@@ -92,11 +92,18 @@ export class Loader {
       const { answer, lifetime } = loaded;
       const requested = found?.requested ?? fetch.requested;
       const entries = entriesOf(request, loaded, { origin, requested, subscription }, slot);
-      bypass ??= this.#store(entries, fetch);
+      const subscriber = found?.subscriber;
+      if (subscriber === undefined) bypass ??= this.#store(entries, fetch);
+      // Without a subscription of its own, this process looks such an answer up each time.
+      else if (slot && subscription?.state === 'active') {
+        bypass ??= this.#store(entries, fetch);
+        if (!bypass) void this.#keepIf(slot.takeOverFrom(subscriber), entries);
+      }
       if (bypass) index.counters.notCached[bypass]++;
       // Meanwhile the connection may have been given a state of its own, other roots or another era.
       else if (slot && !found && (await slot.isStillRight())) {
-        await Promise.all(entries.map((entry) => slot.put(entry)));
+        // An entry that has left the memory has lost its subscription.
+        await Promise.all(entries.filter((entry) => index.holds(entry)).map((entry) => slot.put(entry)));
       }
       const ttlMs = bypass && bypass !== 'too-large' ? 0 : lifetime.sharedUntil - Date.now();
       return { kind: 'shareable', answer, ttlMs, requested, status: found ? 'hit' : bypass ? 'bypass' : 'miss' };
@@ -150,6 +157,10 @@ export class Loader {
     index.delete(request.privateKey);
     for (const entry of entries) index.add(entry);
     return undefined;
+  }
+
+  async #keepIf(verdict: Promise<boolean>, entries: Entry[]): Promise<void> {
+    if (!(await verdict)) for (const entry of entries) this.options.index.remove(entry);
   }
 
   #countBypass(request: CacheRequest, reason: BypassReason): void {

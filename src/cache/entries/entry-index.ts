@@ -69,6 +69,11 @@ export class EntryIndex {
     return [...this.#removedOnWrite, ...this.#keptOnWrite];
   }
 
+  /** The entries that rely on a subscription. */
+  get subscribed(): ReadonlySet<Entry> {
+    return this.#subscribed;
+  }
+
   entriesOf(origin: object): Iterable<Entry> {
     return this.#byOrigin.get(origin) ?? [];
   }

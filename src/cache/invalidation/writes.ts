@@ -10,7 +10,7 @@ type Written = (touched?: Touched) => Promise<unknown> | undefined;
 /** The writing calls to one upstream, or of one caller, that are under way or may be. */
 export class Writes {
   /** What each running write touches. */
-  readonly #running: Matcher[] = [];
+  readonly #running: { matches: Matcher; touched: Touched | undefined }[] = [];
   /** Until when the writes with an unknown outcome may take effect, by what they touch. */
   #uncertain = new Map<Matcher, number>();
   #uncertainUntil = 0;
@@ -33,7 +33,7 @@ export class Writes {
 
   /** Whether a write that may still take effect touches what has these tags. */
   affects(tags: Tags): boolean {
-    if (this.#running.some((matches) => matches(tags))) return true;
+    if (this.#running.some(({ matches }) => matches(tags))) return true;
     for (const [matches, until] of this.#uncertain) {
       if (until <= Date.now()) this.#uncertain.delete(matches);
       else if (matches(tags)) return true;
@@ -43,16 +43,17 @@ export class Writes {
 
   inheritFrom(former: Writes): void {
     for (const [matches, until] of former.#uncertain) this.#doubt(matches, until);
-    for (const matches of former.#running) this.#doubt(matches, Date.now() + former.lease);
+    for (const { matches } of former.#running) this.#doubt(matches, Date.now() + former.lease);
   }
 
   /** With an `unknown` outcome the call may still take effect, and counts as under way for a while after `end`. */
   begin(touched?: Touched): { begun: ReturnType<Written>; end: (unknown: boolean) => ReturnType<Written> } {
     const matches = touches(touched);
-    this.#running.push(matches);
-    if (this.renew) this.#renewal ??= setInterval(this.renew, LEASE_RENEWAL_MS).unref();
+    const write = { matches, touched };
+    this.#running.push(write);
+    if (this.renew) this.#renewal ??= this.#keepRenewing(this.renew);
     const end = (unknown: boolean): ReturnType<Written> => {
-      this.#running.splice(this.#running.lastIndexOf(matches), 1);
+      this.#running.splice(this.#running.lastIndexOf(write), 1);
       if (!this.running) {
         clearInterval(this.#renewal);
         this.#renewal = undefined;
@@ -61,6 +62,16 @@ export class Writes {
       return this.written(touched);
     };
     return { begun: this.written(touched), end };
+  }
+
+  #keepRenewing(renew: () => unknown): NodeJS.Timeout {
+    let renewedAt = Date.now();
+    return setInterval(() => {
+      // While this process was suspended its lease ran out, and the others may have stored what its writes will change.
+      if (Date.now() - renewedAt < this.lease) renew();
+      else for (const { touched } of this.#running) void this.written(touched);
+      renewedAt = Date.now();
+    }, LEASE_RENEWAL_MS).unref();
   }
 
   #doubt(matches: Matcher, until: number): void {

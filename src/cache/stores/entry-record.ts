@@ -13,8 +13,8 @@ export interface Stamps {
 export interface EntryRecord extends Stamps {
   answer: Answer;
   lifetime: Lifetime;
-  /** In the local store: the process whose subscription would hear of an update. The entry holds while that runs. */
-  subscriber?: number | undefined;
+  /** The heartbeat of the process whose subscription would hear of an update. Release 0.2.0 has a pid here. */
+  subscriber?: string | undefined;
 }
 
 export function encodeRecord({ answer: { members, ...answer }, ...rest }: EntryRecord): Buffer {

@@ -12,13 +12,13 @@ import {
 import { InvalidationLog } from '../invalidation/log.js';
 import type { BypassReason } from '../policy.js';
 import type { CacheRequest } from '../request.js';
+import type { Heartbeat } from './heartbeat.js';
 import { SharedSlot } from './shared-slot.js';
 import { covers, type Journal, serverLabel, type SharedStore, type Stamp } from './shared-store.js';
 
 interface ReplicationOptions {
   store: SharedStore;
-  /** Whether that is the local store. */
-  local: boolean;
+  heartbeat: Heartbeat;
   callerWrites: CallerWrites;
   address: [name: string, address: unknown];
   /** Puts `*` in the place of secrets. */
@@ -93,7 +93,7 @@ export class Replication {
 
   /** Where the answer to `request` is shared with other processes, unless it is this one's alone. */
   async slotFor(request: CacheRequest): Promise<SharedSlot | undefined> {
-    const { store, local, callerWrites, qualify, redact } = this.options;
+    const { store, heartbeat, callerWrites, qualify, redact } = this.options;
     if (!store.holdsEntries) return undefined;
     // A write may begin during the wait for the client's roots, after the caller of this has found none under way.
     const stamps = { stamp: this.#journal.stamp, writesStamp: callerWrites.journal?.stamp };
@@ -104,7 +104,7 @@ export class Replication {
       callerWrites,
       keys,
       stamps,
-      subscriber: local ? process.pid : undefined,
+      heartbeat,
       catchUp: () => this.catchUp(),
       invalidated: (tags, stamp) => this.#invalidated(tags, stamp),
       labels: (tags) => [this.#label, ...namesOf(tags, qualify).map(redact)],
@@ -113,6 +113,7 @@ export class Replication {
 
   close(): void {
     this.#journal.close();
+    this.options.heartbeat.stop();
   }
 
   #invalidated(tags: Tags, stamp: Stamp): boolean {

@@ -1,4 +1,4 @@
-import { isRunning } from '../../base/processes.js';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cancellation } from '../../protocol/cancellation.js';
 import type { Entry } from '../entries/entry.js';
 import { isPublicKey } from '../entries/keys.js';
@@ -7,6 +7,7 @@ import type { Tags } from '../invalidation/invalidation.js';
 import { shifted } from '../policy.js';
 import type { CacheRequest, KeyPair } from '../request.js';
 import { decodeRecord, encodeRecord, type EntryRecord, type Stamps } from './entry-record.js';
+import { type Heartbeat, VOUCHED_MS } from './heartbeat.js';
 import type { SharedStore, Stamp } from './shared-store.js';
 
 interface SlotOptions {
@@ -15,8 +16,7 @@ interface SlotOptions {
   keys: KeyPair;
   /** Where the journals stand before the server is asked. */
   stamps: Stamps;
-  /** This process, where others can tell whether it is running. */
-  subscriber: number | undefined;
+  heartbeat: Heartbeat;
   catchUp(): Promise<unknown> | undefined;
   /** Whether an invalidation since `stamp` matches, or may have been missed. */
   invalidated(tags: Tags, stamp: Stamp): boolean;
@@ -53,6 +53,7 @@ export class SharedSlot {
     for (const { bytes, ttlMs } of stored) {
       const record = decodeRecord(bytes);
       const { answer, lifetime, stamp, writesStamp, subscriber } = record;
+      if (subscriber !== undefined && !(await store.isBeating(subscriber))) continue;
       const requested = { position: callerWrites.positionOf(writesStamp), at: lifetime.receivedAt - answer.upstreamMs };
       if (
         options.invalidated({ ...request, uris: answer.uris, answer }, stamp) ||
@@ -60,17 +61,26 @@ export class SharedSlot {
       ) {
         continue;
       }
-      if (subscriber !== undefined && !isRunning(subscriber)) continue;
       return { ...record, lifetime: shifted(lifetime, now + ttlMs, now), requested };
     }
     return undefined;
+  }
+
+  /**
+   * For an answer that relied on `subscriber` until this process subscribed too. Resolves to whether that one went on
+   * to beat afterwards. If not, it may have stopped before, and an update in between has reached nobody.
+   */
+  takeOverFrom(subscriber: string): Promise<boolean> {
+    const { store, heartbeat } = this.options;
+    heartbeat.current();
+    return sleep(VOUCHED_MS, undefined, { ref: false }).then(() => store.isBeating(subscriber));
   }
 
   /** The store keeps an entry for as long as it is fresh. */
   async put(entry: Entry): Promise<void> {
     const { options } = this;
     const { answer, lifetime, provenance } = entry;
-    const subscriber = provenance.subscription?.state === 'active' ? options.subscriber : undefined;
+    const subscriber = provenance.subscription?.state === 'active' ? options.heartbeat.current() : undefined;
     const ttlMs = Math.floor(lifetime.freshUntil - Date.now());
     if (ttlMs <= 0) return;
     const bytes = encodeRecord({ answer, lifetime, subscriber, ...options.stamps });

@@ -43,6 +43,10 @@ export interface SharedStore {
   catchUp(journals: readonly Journal[]): Promise<unknown> | undefined;
   /** Waits a few seconds at most while another process fetches `key`, or else takes the turn. Resolves to what ends the turn. */
   claim(key: string, cancellation: Cancellation): Promise<() => void>;
+  /** Shows the others for `VOUCHED_MS` that the process with this heartbeat runs. */
+  beat(name: string): void;
+  endBeats(name: string): void;
+  isBeating(name: string): Promise<boolean>;
   /** `ttlMs` is what remains, so that the processes' clocks need not agree. */
   get(key: string): Promise<{ bytes: Buffer; ttlMs: number } | undefined>;
   /** `labels` may be stored in the clear, so that the entry can be removed without its key. */

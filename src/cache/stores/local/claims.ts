@@ -1,18 +1,21 @@
 import { randomUUID } from 'node:crypto';
+import { isRunning } from '../../../base/processes.js';
 import { attempt } from '../../../base/system-errors.js';
 import { ignore } from '../../../base/waiting.js';
 import type { Cancellation } from '../../../protocol/cancellation.js';
 import { CLAIM_MS, RENEWAL_MS, waitWhile } from '../claiming.js';
+import { VOUCHED_MS } from '../heartbeat.js';
 import { type StoreFolder } from './folder.js';
 import { Epochs } from './journal/epochs.js';
 import { type LogBounds, SegmentLog } from './journal/segment-log.js';
 import { lineOf } from './journal/segment.js';
 
 const BOUNDS: LogBounds = { segmentBytes: 64 * 1024, segments: 2 };
-const CLAIM = /^claim (\S+) (\S+) \d+ (\d+)\t/gm;
+const CLAIM = /^claim (\S+) (\S+) (\d+) (\d+)\t/gm;
 
 interface Claim {
   token: string;
+  pid: number;
   /** When it was last renewed, or 0 for its release. */
   at: number;
 }
@@ -37,8 +40,7 @@ export class Claims {
   /** Returns what releases the claim, unless it is held already. */
   tryClaim(name: string): (() => void) | undefined {
     const token = randomUUID().slice(0, 8);
-    const declare = (at: number): void =>
-      this.#withLog((log) => log.append(lineOf(`claim ${name} ${token} ${process.pid} ${at}`)));
+    const declare = (at: number): void => this.#declare(name, token, at);
     declare(Date.now());
     if ((this.#claims.get(name)?.token ?? token) !== token) {
       // To a process that did not see the holder's claim, ours counts.
@@ -68,9 +70,25 @@ export class Claims {
     return claim && holdsAt(Date.now(), claim) ? claim.token : undefined;
   }
 
+  /** A heartbeat is a claim that nobody else asks for. It is renewed by hand, or ended with a time of 0. */
+  beat(name: string, at: number): void {
+    this.#declare(name, 'beat', at);
+  }
+
+  /** A pid that runs proves nothing, but one that does not is a reason to doubt before the beat has lapsed. */
+  isBeating(name: string): boolean {
+    this.#withLog((log) => log.verify());
+    const claim = this.#claims.get(name);
+    return !!claim && Math.abs(Date.now() - claim.at) < VOUCHED_MS && isRunning(claim.pid);
+  }
+
   close(): void {
     this.#closed = true;
     this.#dropLog();
+  }
+
+  #declare(name: string, token: string, at: number): void {
+    this.#withLog((log) => log.append(lineOf(`claim ${name} ${token} ${process.pid} ${at}`)));
   }
 
   #withLog(work: (log: SegmentLog) => void): void {
@@ -94,8 +112,8 @@ export class Claims {
   }
 
   #read(text: string): void {
-    for (const [, name = '', token = '', at] of text.matchAll(CLAIM)) {
-      const [present, claim] = [this.#claims.get(name), { token, at: Number(at) }];
+    for (const [, name = '', token = '', pid, at] of text.matchAll(CLAIM)) {
+      const [present, claim] = [this.#claims.get(name), { token, pid: Number(pid), at: Number(at) }];
       if (claim.at === 0) {
         if (present?.token === token) this.#claims.delete(name);
       } else if (!present || present.token === token || !holdsAt(claim.at, present)) {

@@ -81,6 +81,18 @@ export class LocalStore implements SharedStore, DocumentStore {
     return this.up && this.holdsEntries ? this.#claims.claim(fileKey(key).name, cancellation) : ignore;
   }
 
+  beat(name: string): void {
+    this.#claims.beat(name, Date.now());
+  }
+
+  endBeats(name: string): void {
+    this.#claims.beat(name, 0);
+  }
+
+  async isBeating(name: string): Promise<boolean> {
+    return this.#claims.isBeating(name);
+  }
+
   async get(key: string): ReturnType<SharedStore['get']> {
     return this.holdsEntries ? this.#entries.read(key) : undefined;
   }

@@ -6,6 +6,7 @@ import type { Log } from '../../../telemetry/log.js';
 import { CALLERS_JOURNAL } from '../../invalidation/caller-writes.js';
 import type { BypassReason } from '../../policy.js';
 import { CLAIM_MS, RENEWAL_MS, waitWhile } from '../claiming.js';
+import { VOUCHED_MS } from '../heartbeat.js';
 import type { Journal, JournalReader, SharedStore } from '../shared-store.js';
 import { exchange } from './exchange.js';
 import { RedisJournal } from './journal.js';
@@ -60,6 +61,18 @@ export class RedisStore implements SharedStore {
     return ignore;
   }
 
+  beat(name: string): void {
+    void this.#link.optional((redis) => redis.set(beatKey(name), '1', 'PX', VOUCHED_MS));
+  }
+
+  endBeats(name: string): void {
+    void this.#link.optional((redis) => redis.unlink(beatKey(name)));
+  }
+
+  async isBeating(name: string): Promise<boolean> {
+    return !!(await this.#link.optional((redis) => redis.get(beatKey(name))));
+  }
+
   get(key: string): ReturnType<SharedStore['get']> {
     return this.#link.optional(async (redis) => {
       const [ttlMs, bytes] = await Promise.all([redis.pttl(entryKey(key)), redis.getBuffer(entryKey(key))]);
@@ -80,6 +93,7 @@ export class RedisStore implements SharedStore {
   }
 }
 
+const beatKey = (name: string): string => `${PREFIX}:beat:${name}`;
 const entryKey = (key: string): string => `${PREFIX}:entry:${key}`;
 
 /** Fails unless Redis takes every command that invalidations depend on. */

@@ -67,6 +67,16 @@ describe.each(['local', 'Redis'])('the %s store', (kind) => {
     await expect.poll(() => Promise.all([a.get('key'), b.get('brief')])).toEqual([undefined, undefined]);
   });
 
+  it('shows a heartbeat until it is ended or stays away', async () => {
+    const [a, b] = await twoStores();
+    const beating = () => Promise.all(['ended', 'silent'].map((name) => b.isBeating(name)));
+    a.beat('ended');
+    a.beat('silent');
+    a.endBeats('ended');
+    await expect.poll(beating).toEqual([false, true]);
+    await expect.poll(beating, { timeout: 10_000 }).toEqual([false, false]);
+  });
+
   it('lets one fetch while the other waits, or gives up', async () => {
     const [a, b] = await twoStores();
     const endTurn = await a.claim('key', new Cancellation());
