@@ -168,8 +168,7 @@ export class Cache {
   /** Purges all entries, since they were stored under the former rules and prefix. */
   reconfigure(server: ServerConfig): void {
     this.ruleFor = ruleFinder(server.cache, this.options.names());
-    for (const { provenance } of this.#index.entries) provenance.unshare?.();
-    this.#index.invalidate(PURGE_ALL);
+    this.#index.invalidate(PURGE_ALL, withdraw);
   }
 
   /** Takes over the writes of the cache that a reload replaced: a call that was cut off may still take effect. */
@@ -194,6 +193,10 @@ export class Cache {
       heartbeat,
       qualify,
       apply: (invalidation) => void this.#apply(invalidation),
+      applyAndWithdraw: (invalidation) => {
+        this.options.invalidated();
+        index.invalidate(invalidation, withdraw);
+      },
       lease: () => this.#writes.lease,
     });
   }
@@ -217,4 +220,10 @@ export class Cache {
 function outlivesGap(entry: Entry, expire: boolean): boolean {
   if (expire) entry.lifetime = cutShort(entry.lifetime, Date.now());
   return !entry.provenance.subscription;
+}
+
+/** Spares no entry, and deletes the shared copy that must not outlive its subscription. */
+function withdraw({ provenance }: Entry): boolean {
+  provenance.unshare?.();
+  return false;
 }

@@ -1,4 +1,5 @@
 import { digest } from '../../base/digest.js';
+import { worthApplying } from '../invalidation/backlog.js';
 import type { CallerWrites } from '../invalidation/caller-writes.js';
 import {
   type Invalidation,
@@ -26,6 +27,8 @@ interface ReplicationOptions {
   qualify: (uri: string) => string;
   /** Applies another process's invalidation to this one's memory. */
   apply: (invalidation: Invalidation) => void;
+  /** Likewise for one that may leave the shared copies standing. Those that rely on this process's subscriptions go too. */
+  applyAndWithdraw: (invalidation: Invalidation) => void;
   lease: () => number;
 }
 
@@ -43,6 +46,7 @@ export class Replication {
   constructor(private readonly options: ReplicationOptions) {
     const { store, callerWrites, address, qualify, apply, lease } = options;
     const journal = digest(JSON.stringify(address));
+    const backlog: Invalidation[] = [];
     this.#journal = store.journal<Invalidation>(journal, {
       restart: (position) => {
         this.#log = new InvalidationLog(position);
@@ -53,7 +57,10 @@ export class Replication {
         this.#log.append(invalidates(invalidation, qualify), position);
         if (!author) return;
         if (invalidation.cause === 'write' && invalidation.touched) this.#leaseMayBeDeclared = true;
-        apply(invalidation);
+        backlog.push(invalidation);
+      },
+      caughtUp: () => {
+        if (backlog.length > 0) this.#applyAll(backlog.splice(0), apply);
       },
       lease,
     });
@@ -114,6 +121,12 @@ export class Replication {
   close(): void {
     this.#journal.close();
     this.options.heartbeat.stop();
+  }
+
+  #applyAll(backlog: Invalidation[], apply: (invalidation: Invalidation) => void): void {
+    const invalidations = worthApplying(backlog);
+    if (invalidations) invalidations.forEach(apply);
+    else this.options.applyAndWithdraw(PURGE_ALL);
   }
 
   #invalidated(tags: Tags, stamp: Stamp): boolean {

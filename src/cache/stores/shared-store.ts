@@ -12,6 +12,8 @@ export interface JournalReader<T> {
   restart(position: number): void;
   /** Positions rise, though not always by one. `author` is unset for this process's own records. */
   read(record: T, position: number, author: string | undefined): void;
+  /** Follows a run of records that were read together. */
+  caughtUp?(): void;
   /** For how many milliseconds this process's writes must keep the others from storing. */
   lease?(): number;
 }

@@ -92,5 +92,6 @@ export class RedisJournal<T> implements Journal<T>, RedisListener {
       const [author, record] = JSON.parse(text) as [string, T];
       this.reader.read(record, ++this.#position, author === this.#id ? undefined : author);
     }
+    this.reader.caughtUp?.();
   }
 }

@@ -76,6 +76,10 @@ export class LocalJournal<T> implements Journal<T> {
     else if (!own) this.#readLease(payload, author);
   }
 
+  caughtUp(): void {
+    this.reader.caughtUp?.();
+  }
+
   #readLease(payload: string, author: string): void {
     const [until = 0, ms = 0] = payload.slice(LEASE.length).split(',').map(Number);
     // A clock that was set back must not make it longer.

@@ -131,7 +131,7 @@ function deliver(text: string, start: number, pattern: RegExp, journals: Iterabl
   for (let end = 0; ;) {
     pattern.lastIndex = end;
     const match = pattern.exec(text);
-    if (!match) return;
+    if (!match) break;
     end = pattern.lastIndex;
     const [, name, author = '', payload = ''] = match;
     for (const journal of journals) {
@@ -139,4 +139,5 @@ function deliver(text: string, start: number, pattern: RegExp, journals: Iterabl
       if (addressed) journal.read(payload, start + end, author);
     }
   }
+  for (const journal of journals) journal.caughtUp();
 }
