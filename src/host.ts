@@ -2,6 +2,7 @@ import type { Readable, Writable } from 'node:stream';
 import { homeFolder } from './base/home.js';
 import type { Storage } from './cache/cache.js';
 import { CallerWrites } from './cache/invalidation/caller-writes.js';
+import { Neighbours } from './cache/stores/local/neighbours.js';
 import { LocalStore } from './cache/stores/local/store.js';
 import { MemoryStore } from './cache/stores/memory.js';
 import { RedisStore } from './cache/stores/redis/store.js';
@@ -42,8 +43,10 @@ export class Host {
     this.#adopt(config);
     const { redis, disk } = config.cache;
     const local = (this.#local = localStore ? new LocalStore({ home: homeFolder(), log, maxBytes: disk }) : undefined);
-    const shared = redis === undefined ? local : new RedisStore(redis, log);
-    this.#storage = { memory: new MemoryStore(config.cache), shared, local, callerWrites: new CallerWrites(shared) };
+    const shared = redis === undefined ? local : new RedisStore(redis, log, local);
+    const callerWrites = new CallerWrites(shared);
+    const neighbours = local && new Neighbours(local, callerWrites);
+    this.#storage = { memory: new MemoryStore(config.cache), shared, local, callerWrites, neighbours };
     this.dispatcher = new Dispatcher(config, log, this.#storage, middleware);
     this.#modern = new ModernEndpoint(this.dispatcher);
   }

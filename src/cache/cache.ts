@@ -15,6 +15,7 @@ import { Predictor } from './predictor.js';
 import { ReadThrough } from './read-through.js';
 import type { CacheRequest, Fetched, KeyPair, Names, Origin } from './request.js';
 import { Heartbeat } from './stores/heartbeat.js';
+import type { Neighbours } from './stores/local/neighbours.js';
 import type { MemoryStore } from './stores/memory.js';
 import { Replication } from './stores/replication.js';
 import type { DocumentStore, SharedStore } from './stores/shared-store.js';
@@ -29,6 +30,7 @@ export interface Storage {
   callerWrites: CallerWrites;
   /** The local store, which is also `shared` unless there is Redis. */
   local: (SharedStore & DocumentStore) | undefined;
+  neighbours: Neighbours | undefined;
 }
 
 interface CacheOptions extends Storage {
@@ -168,6 +170,7 @@ export class Cache {
   /** Purges all entries, since they were stored under the former rules and prefix. */
   reconfigure(server: ServerConfig): void {
     this.ruleFor = ruleFinder(server.cache, this.options.names());
+    this.options.neighbours?.reconfigured();
     this.#index.invalidate(PURGE_ALL, withdraw);
   }
 

@@ -23,6 +23,8 @@ export interface Subscription {
 export interface Names {
   qualifyUri: (uri: string) => string;
   isPrefixed(kind: Topic, pattern: string): boolean;
+  /** For a glob over prefixed names: one over the server's own names, if it can match any. */
+  ownGlob(kind: Topic, pattern: string): string | undefined;
 }
 
 /** The key of an answer for its caller alone, and the one for an answer that the server calls public. */

@@ -13,7 +13,7 @@ export interface RequestTime {
 }
 
 /** A write of `caller` has begun or ended. Until `until`, or 0, one may still take effect. */
-interface WriteRecord {
+export interface WriteRecord {
   caller: string;
   until: number;
 }
@@ -23,6 +23,8 @@ interface Writer {
   writes: Writes;
   /** The position just after the caller's latest record. */
   position: number;
+  /** When its latest write began or ended of those that are not in the journal, by the clock. */
+  overheardAt: number;
   /** The `until` of each process's latest record, where that is not 0. */
   leases: Map<string | undefined, number>;
 }
@@ -78,7 +80,7 @@ export class CallerWrites {
     if (position < this.#floor) return true;
     const writer = this.#writers.peek(client.caller.id);
     if (!writer) return false;
-    if (position < writer.position || writer.writes.running) return true;
+    if (position < writer.position || at <= writer.overheardAt || writer.writes.running) return true;
     for (const until of writer.leases.values()) if (at < until) return true;
     return false;
   }
@@ -91,6 +93,13 @@ export class CallerWrites {
     return undefined;
   }
 
+  /** Takes a record that a proxy on this machine published at the time `at`, though not to this journal. */
+  overheard({ caller, until }: WriteRecord, author: string, at: number): void {
+    const writer = this.#writer(caller);
+    writer.overheardAt = Math.max(writer.overheardAt, at);
+    setLease(writer, author, until);
+  }
+
   /** A new epoch knows nothing of the writes that may still take effect. */
   #declareLeases(store: SharedStore): void {
     for (const [caller, { writes }] of [...this.#writers]) if (writes.lease > 0 && store.up) void this.written(caller);
@@ -99,17 +108,21 @@ export class CallerWrites {
   #read({ caller, until }: WriteRecord, position: number, author: string | undefined): void {
     const writer = this.#writer(caller);
     writer.position = this.position = position;
-    writer.leases.set(author, until);
-    for (const [holder, end] of writer.leases) if (end <= Date.now()) writer.leases.delete(holder);
+    setLease(writer, author, until);
   }
 
   #writer(caller: string): Writer {
     let writer = this.#writers.get(caller);
     if (!writer) {
       const written = (): Promise<void> | undefined => this.written(caller);
-      writer = { writes: new Writes(written, this.journal && written), position: 0, leases: new Map() };
+      writer = { writes: new Writes(written, this.journal && written), position: 0, overheardAt: 0, leases: new Map() };
       this.#writers.set(caller, writer);
     }
     return writer;
   }
+}
+
+function setLease({ leases }: Writer, author: string | undefined, until: number): void {
+  leases.set(author, until);
+  for (const [holder, end] of leases) if (end <= Date.now()) leases.delete(holder);
 }

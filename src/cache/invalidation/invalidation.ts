@@ -13,7 +13,8 @@ export type Touched = Record<Topic, string[]>;
  */
 export type Invalidation =
   | { cause: 'update'; uri: string }
-  | { cause: 'write'; touched?: Touched }
+  /** `addressed` names the servers of the writer's config, each of which has been sent what `touched` means for it. */
+  | { cause: 'write'; touched?: Touched; addressed?: string }
   | { cause: 'list-changed'; kind?: Topic }
   | { cause: 'manifest'; digests: Digests }
   | { cause: 'gap' }

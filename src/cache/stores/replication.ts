@@ -12,18 +12,21 @@ import {
 } from '../invalidation/invalidation.js';
 import { InvalidationLog } from '../invalidation/log.js';
 import type { BypassReason } from '../policy.js';
-import type { CacheRequest } from '../request.js';
+import type { CacheRequest, Names } from '../request.js';
 import type { Heartbeat } from './heartbeat.js';
+import type { Member, Neighbours } from './local/neighbours.js';
 import { SharedSlot } from './shared-slot.js';
 import { covers, type Journal, serverLabel, type SharedStore, type Stamp } from './shared-store.js';
 
 interface ReplicationOptions {
   store: SharedStore;
+  neighbours: Neighbours | undefined;
   heartbeat: Heartbeat;
   callerWrites: CallerWrites;
   address: [name: string, address: unknown];
   /** Puts `*` in the place of secrets. */
   redact: (text: string) => string;
+  names: () => Names;
   qualify: (uri: string) => string;
   /** Applies another process's invalidation to this one's memory. */
   apply: (invalidation: Invalidation) => void;
@@ -36,6 +39,7 @@ interface ReplicationOptions {
 export class Replication {
   readonly #journal: Journal<Invalidation>;
   readonly #journals: Journal[];
+  readonly #member: Member;
   readonly #label: string;
   #log = new InvalidationLog();
   /** This process's invalidations that are on their way to the journal, and so not in the log yet. */
@@ -44,7 +48,7 @@ export class Replication {
   #leaseMayBeDeclared = false;
 
   constructor(private readonly options: ReplicationOptions) {
-    const { store, callerWrites, address, qualify, apply, lease } = options;
+    const { store, neighbours, callerWrites, address, names, qualify, apply, applyAndWithdraw, lease } = options;
     const journal = digest(JSON.stringify(address));
     const backlog: Invalidation[] = [];
     this.#journal = store.journal<Invalidation>(journal, {
@@ -64,6 +68,8 @@ export class Replication {
       },
       lease,
     });
+    this.#member = { journal, names, apply: (overheard) => this.#applyAll(overheard, applyAndWithdraw) };
+    neighbours?.join(this.#member);
     this.#label = serverLabel(address[0]);
     this.#journals = [this.#journal, callerWrites.journal as Journal];
   }
@@ -74,21 +80,25 @@ export class Replication {
   }
 
   /** Whether a write that would end such an entry may be under way in another process. */
-  writing({ keepOnWrite }: Tags): boolean {
+  writing(tags: Tags): boolean {
     const { leased } = this.#journal;
     this.#leaseMayBeDeclared &&= leased;
-    return keepOnWrite ? this.#leaseMayBeDeclared : leased;
+    if (tags.keepOnWrite ? this.#leaseMayBeDeclared : leased) return true;
+    return this.options.neighbours?.writing(this.#member, tags) ?? false;
   }
 
   catchUp(): Promise<unknown> | undefined {
+    this.options.neighbours?.listen();
     return this.options.store.catchUp(this.#journals);
   }
 
   async publish(invalidation: Invalidation): Promise<void> {
-    const { qualify, redact } = this.options;
+    const { neighbours, qualify, redact } = this.options;
     const matches = invalidates(invalidation, qualify);
     if (invalidation.cause === 'write') void this.renewLease();
-    const published = this.#journal.publish(withoutSecrets(invalidation, redact));
+    const record = withoutSecrets(invalidation, redact);
+    const declared = record.cause === 'write' && record.touched;
+    const published = this.#journal.publish(declared ? { ...record, addressed: neighbours?.addressed } : record);
     this.#unpublished.push(matches);
     await published;
     this.#unpublished.splice(this.#unpublished.indexOf(matches), 1);
@@ -113,13 +123,14 @@ export class Replication {
       stamps,
       heartbeat,
       catchUp: () => this.catchUp(),
-      invalidated: (tags, stamp) => this.#invalidated(tags, stamp),
+      invalidated: (tags, stamp, at) => this.#invalidated(tags, stamp, at),
       labels: (tags) => [this.#label, ...namesOf(tags, qualify).map(redact)],
     });
   }
 
   close(): void {
     this.#journal.close();
+    this.options.neighbours?.leave(this.#member);
     this.options.heartbeat.stop();
   }
 
@@ -129,10 +140,11 @@ export class Replication {
     else this.options.applyAndWithdraw(PURGE_ALL);
   }
 
-  #invalidated(tags: Tags, stamp: Stamp): boolean {
+  #invalidated(tags: Tags, stamp: Stamp, at: number): boolean {
     // If the store has failed, the journal may hold invalidations that were not read.
     if (this.outage) return true;
     if (!covers(this.#journal.stamp, stamp) || this.#log.invalidated(tags, stamp.position)) return true;
+    if (this.options.neighbours?.invalidated(this.#member, tags, { stamp, at })) return true;
     return this.#unpublished.some((matches) => matches(tags));
   }
 }

@@ -18,8 +18,8 @@ interface SlotOptions {
   stamps: Stamps;
   heartbeat: Heartbeat;
   catchUp(): Promise<unknown> | undefined;
-  /** Whether an invalidation since `stamp` matches, or may have been missed. */
-  invalidated(tags: Tags, stamp: Stamp): boolean;
+  /** Whether an invalidation since `stamp`, or the time `at`, matches or may have been missed. */
+  invalidated(tags: Tags, stamp: Stamp, at: number): boolean;
   labels(tags: Tags): string[];
 }
 
@@ -54,9 +54,11 @@ export class SharedSlot {
       const record = decodeRecord(bytes);
       const { answer, lifetime, stamp, writesStamp, subscriber } = record;
       if (subscriber !== undefined && !(await store.isBeating(subscriber))) continue;
-      const requested = { position: callerWrites.positionOf(writesStamp), at: lifetime.receivedAt - answer.upstreamMs };
+      // The time that is left gives the entry's age also if it comes from a machine whose clock is ahead.
+      const receivedAt = lifetime.receivedAt + Math.min(0, now + ttlMs - lifetime.freshUntil);
+      const requested = { position: callerWrites.positionOf(writesStamp), at: receivedAt - answer.upstreamMs };
       if (
-        options.invalidated({ ...request, uris: answer.uris, answer }, stamp) ||
+        options.invalidated({ ...request, uris: answer.uris, answer }, stamp, requested.at) ||
         callerWrites.hides(request, requested)
       ) {
         continue;

@@ -11,6 +11,7 @@ import { StoreFolder } from './folder.js';
 import type { LocalJournal } from './journal/journal.js';
 import { Journals } from './journal/journals.js';
 import { remedyFor } from './journal/link.js';
+import type { Original, Overhearer } from './journal/overhearing.js';
 
 const DOCUMENT_BYTES = 256 * 1024 * 1024;
 
@@ -70,6 +71,16 @@ export class LocalStore implements SharedStore, DocumentStore {
   catchUp(journals: readonly Journal[]): undefined {
     this.#journals.link.catchUp();
     for (const journal of journals) (journal as LocalJournal<unknown>).use();
+  }
+
+  /** Has `overhearer` read all that other processes publish, from the history on. */
+  overhear(overhearer: Overhearer): void {
+    this.#journals.overhear(overhearer);
+  }
+
+  /** Says that this process reads its journals from `original`, and publishes only copies here. */
+  copyFrom(original: Original): void {
+    this.#journals.original = original;
   }
 
   /** Publishes to every journal whose reader has `lease`, also those that are opened later. */

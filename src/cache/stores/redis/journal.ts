@@ -22,6 +22,8 @@ export class RedisJournal<T> implements Journal<T>, RedisListener {
     private readonly link: RedisLink,
     private readonly key: string,
     private readonly reader: JournalReader<T>,
+    /** Is told all that this one is, also while Redis is down. */
+    private readonly copy: Journal<T> | undefined,
   ) {
     link.listeners.add(this);
   }
@@ -37,12 +39,12 @@ export class RedisJournal<T> implements Journal<T>, RedisListener {
 
   publish(record: T): Promise<void> {
     this.#outgoing.push(JSON.stringify([this.#id, record]));
-    return this.catchUp();
+    return this.#sent(this.copy?.publish(record));
   }
 
   renewLease(): Promise<void> {
     this.#leaseChanged = true;
-    return this.catchUp();
+    return this.#sent(this.copy?.renewLease());
   }
 
   lost(): void {
@@ -57,6 +59,12 @@ export class RedisJournal<T> implements Journal<T>, RedisListener {
 
   close(): void {
     this.link.listeners.delete(this);
+    this.copy?.close();
+  }
+
+  #sent(copied: Promise<void> | undefined): Promise<void> {
+    const exchanged = this.catchUp();
+    return copied?.then(() => exchanged) ?? exchanged;
   }
 
   async #exchange(): Promise<void> {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
+import { digest } from '../../../base/digest.js';
 import { ignore } from '../../../base/waiting.js';
 import type { Cancellation } from '../../../protocol/cancellation.js';
 import type { Log } from '../../../telemetry/log.js';
@@ -7,6 +8,7 @@ import { CALLERS_JOURNAL } from '../../invalidation/caller-writes.js';
 import type { BypassReason } from '../../policy.js';
 import { CLAIM_MS, RENEWAL_MS, waitWhile } from '../claiming.js';
 import { VOUCHED_MS } from '../heartbeat.js';
+import type { LocalStore } from '../local/store.js';
 import type { Journal, JournalReader, SharedStore } from '../shared-store.js';
 import { exchange } from './exchange.js';
 import { RedisJournal } from './journal.js';
@@ -21,10 +23,20 @@ const UNLOCK = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', 
 export class RedisStore implements SharedStore {
   readonly holdsEntries = true;
   readonly replaysHistory = false;
+  /** Names the database to other proxies on this machine. */
+  readonly id: string;
   readonly #link: RedisLink;
 
-  constructor(url: string, log: Log) {
+  constructor(
+    url: string,
+    log: Log,
+    /** Gets a copy of every record, for the proxies on this machine that do not use this Redis. */
+    private readonly local?: LocalStore,
+  ) {
+    const { host, pathname } = new URL(url);
+    this.id = digest(host + pathname).slice(0, 8);
     this.#link = new RedisLink(url, log, probe);
+    local?.copyFrom(this);
   }
 
   get up(): boolean {
@@ -32,14 +44,17 @@ export class RedisStore implements SharedStore {
   }
 
   get outage(): BypassReason | undefined {
-    return this.up ? undefined : 'redis-unreachable';
+    return this.up ? this.local?.outage : 'redis-unreachable';
   }
 
   journal<T>(name: string, reader: JournalReader<T>): Journal<T> {
-    return new RedisJournal(this.#link, name === CALLERS_JOURNAL ? CALLERS_KEY : `${PREFIX}:journal:${name}`, reader);
+    const key = name === CALLERS_JOURNAL ? CALLERS_KEY : `${PREFIX}:journal:${name}`;
+    const copy = this.local?.journal<T>(name, { restart: ignore, read: ignore, lease: () => reader.lease?.() ?? 0 });
+    return new RedisJournal(this.#link, key, reader, copy);
   }
 
   catchUp(journals: readonly RedisJournal<unknown>[]): Promise<unknown> {
+    this.local?.catchUp([]);
     return Promise.all(journals.map((journal) => journal.catchUp()));
   }
 

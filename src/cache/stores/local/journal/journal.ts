@@ -72,21 +72,23 @@ export class LocalJournal<T> implements Journal<T> {
 
   read(payload: string, position: number, author: string): void {
     const own = author === this.author;
-    if (!payload.startsWith(LEASE)) this.reader.read(JSON.parse(payload) as T, position, own ? undefined : author);
-    else if (!own) this.#readLease(payload, author);
+    const left = leaseLeft(payload);
+    if (left === undefined) this.reader.read(JSON.parse(payload) as T, position, own ? undefined : author);
+    else if (left <= 0) this.#leases.delete(author);
+    else if (!own) this.#leases.set(author, performance.now() + left);
   }
 
   caughtUp(): void {
     this.reader.caughtUp?.();
   }
+}
 
-  #readLease(payload: string, author: string): void {
-    const [until = 0, ms = 0] = payload.slice(LEASE.length).split(',').map(Number);
-    // A clock that was set back must not make it longer.
-    const left = Math.min(ms, until - Date.now());
-    if (left > 0) this.#leases.set(author, performance.now() + left);
-    else this.#leases.delete(author);
-  }
+/** For how many more milliseconds a lease holds. Unset if `payload` is no lease. */
+export function leaseLeft(payload: string): number | undefined {
+  if (!payload.startsWith(LEASE)) return undefined;
+  const [until = 0, ms = 0] = payload.slice(LEASE.length).split(',').map(Number);
+  // A clock that was set back must not make it longer.
+  return Math.min(ms, until - Date.now());
 }
 
 export const leasePayload = (ms: number): string => (ms > 0 ? `${LEASE}${Date.now() + ms},${ms}` : LEASE);

@@ -5,17 +5,22 @@ import type { JournalReader, Stamp } from '../../shared-store.js';
 import type { StoreFolder } from '../folder.js';
 import { type JournalHost, leasePayload, LocalJournal } from './journal.js';
 import { JournalLink } from './link.js';
+import { markOf, type Original, type Overhearer, recordsOfOthers } from './overhearing.js';
+import type { Lines } from './segment-log.js';
 import { lineOf } from './segment.js';
 
 type AnyJournal = LocalJournal<unknown>;
 
-const BROADCAST = '*';
+export const BROADCAST = '*';
 /** While it holds a lease, a process looks this often for a new epoch or segment, where it declares the lease again. */
 const WATCH_MS = 100;
 
+/** What stands for a journal's name in the file. */
+export const shortName = (name: string): string => hash('sha256', name, 'base64url').slice(0, 10);
+
 const recordOf = (name: string, author: string, payload: string): string => `\t${name} ${author} ${payload}`;
 const recordsNamed = (names: string): RegExp => new RegExp(`\t(${names}) (\\S+) ([^\t]+)`, 'g');
-const ANY_RECORD = recordsNamed('\\S+');
+const ANY_RECORD = recordsNamed('[\\w*-]+');
 
 function asciiJson(value: unknown): string {
   const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
@@ -25,6 +30,9 @@ function asciiJson(value: unknown): string {
 /** All of a process's journals, in one file. What they publish in one turn of the event loop is one line of it. */
 export class Journals implements JournalHost {
   readonly link: JournalLink;
+  /** Set if these journals only get copies of records. */
+  original: Original | undefined;
+  #overhearer: Overhearer | undefined;
   readonly #id = randomUUID().slice(0, 8);
   #opened = 0;
   readonly #attached = new Set<AnyJournal>();
@@ -38,14 +46,25 @@ export class Journals implements JournalHost {
 
   constructor(folder: StoreFolder, log: Log) {
     this.link = new JournalLink(folder, log, {
-      restart: () => this.#attached.forEach((journal) => this.#replay(journal)),
-      read: (text, start) => deliver(text, start, ANY_RECORD, this.#attached),
+      restart: () => {
+        for (const journal of this.#attached) this.#replay(journal);
+        this.#replayOverheard();
+      },
+      read: (text, start) => {
+        deliver(text, start, ANY_RECORD, this.#attached);
+        this.#overhear([{ text, start }]);
+      },
     });
   }
 
   open<T>(name: string, reader: JournalReader<T>): LocalJournal<T> {
-    const shortName = hash('sha256', name, 'base64url').slice(0, 10);
-    return new LocalJournal(this, shortName, `${this.#id}${(this.#opened++).toString(36)}`, reader);
+    return new LocalJournal(this, shortName(name), `${this.#id}${(this.#opened++).toString(36)}`, reader);
+  }
+
+  overhear(overhearer: Overhearer): void {
+    this.link.catchUp();
+    this.#overhearer = overhearer;
+    this.#replayOverheard();
   }
 
   stamp(): Stamp {
@@ -97,7 +116,7 @@ export class Journals implements JournalHost {
     this.#next = undefined;
     this.#outgoing = [];
     this.#renewals = [];
-    const noticed = this.link.append(lineOf(records.join('')));
+    const noticed = this.link.append(lineOf(markOf(this.#id, this.original) + records.join('')));
     if (this.#holders.size > 0 && !this.#watch) {
       this.#watchedSegment = this.link.history.at(-1);
       this.#watch = setInterval(() => this.#keepLeasesKnown(), WATCH_MS).unref();
@@ -123,6 +142,17 @@ export class Journals implements JournalHost {
     const pattern = recordsNamed(`${journal.name}|\\${BROADCAST}`);
     journal.restart(history[0]?.start ?? stamp.position);
     for (const { text, start } of history) deliver(text, start, pattern, [journal]);
+  }
+
+  #replayOverheard(): void {
+    this.#overhearer?.restart(this.link.stamp);
+    this.#overhear(this.link.history);
+  }
+
+  #overhear(lines: readonly Lines[]): void {
+    if (!this.#overhearer) return;
+    const records = lines.flatMap((each) => recordsOfOthers(each, this.#id, this.original));
+    if (records.length > 0) this.#overhearer.read(records, this.link.history[0]?.start ?? 0);
   }
 }
 
