@@ -11,12 +11,12 @@ export interface Asker {
   callFor: (method: string, params: JsonObject) => Call;
 }
 
-const connectionOf = (caller: Caller): string => `dashboard\n${caller.id}`;
+const clientIdOf = (caller: Caller): string => `dashboard\n${caller.id}`;
 
-export const isDashboard = ({ connection, caller }: Client): boolean => connection === connectionOf(caller);
+export const isDashboard = ({ id, caller }: Client): boolean => id === clientIdOf(caller);
 
 /** The dashboard counts as one client of its caller, so that a tool tried there touches no other client's state. */
 export function dashboardCall(method: string, params: JsonObject, caller: Caller): Call {
   const call = detachedCall(method, params, caller);
-  return { ...call, client: { ...call.client, connection: connectionOf(caller) } };
+  return { ...call, client: { ...call.client, id: clientIdOf(caller) } };
 }

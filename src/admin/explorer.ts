@@ -8,7 +8,7 @@ const PAGE_SIZE = 50;
 /** An empty `server` stands for all, and pages count from 1. */
 export type Search = Record<'query' | 'server' | 'page', string>;
 
-export interface Match {
+export interface ExplorerMatch {
   /** A URI, a template of URIs, or a tool's name. */
   id: string;
   isTemplate: boolean;
@@ -20,7 +20,7 @@ export interface Match {
 export interface Matches {
   total: number;
   offset: number;
-  entries: Match[];
+  entries: ExplorerMatch[];
 }
 
 export interface Content {
@@ -30,7 +30,7 @@ export interface Content {
   blob?: string;
 }
 
-export interface Reading {
+export interface ExplorerRead {
   contents: Content[];
   cache: string;
   ms: number;
@@ -56,7 +56,7 @@ export async function search({ dispatcher, callFor }: Asker, { query, server, pa
   return { total: found.total as number, offset, entries };
 }
 
-export async function read({ dispatcher, callFor }: Asker, uri: string): Promise<Reading> {
+export async function read({ dispatcher, callFor }: Asker, uri: string): Promise<ExplorerRead> {
   const call = callFor('resources/read', { uri });
   const startedAt = performance.now();
   const result = await dispatcher.handle(call);

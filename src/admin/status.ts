@@ -89,7 +89,7 @@ function upstreamStatus(
   const { upstream, representative, connections } = pool;
   const { server, bulkheads } = upstream;
   const latencies = observer.activity.latencies(server.name);
-  const { catalog, profile } = representative;
+  const { catalog, handshake } = representative;
   const tools = catalog.list('tools');
   const lists = ALL_KINDS.map((kind) => catalog.list(kind));
   const core = lists.filter(({ kind }) => !extensionFor(kind));
@@ -98,8 +98,8 @@ function upstreamStatus(
     prefix: server.prefix,
     transport: server.endpoint.type === 'auto' ? 'http' : server.endpoint.type,
     ...healthOf(pool, log),
-    era: profile?.era,
-    protocol: profile?.revision,
+    era: handshake?.era,
+    protocol: handshake?.revision,
     problems: lists.flatMap(({ kind, problems }) => problems.map((text) => log.redact(`${kind}: ${text}`))),
     counts: Object.fromEntries(core.map(({ kind, items }) => [kind, items.length])) as Record<CoreKind, number>,
     toolBytes: tools.items.reduce(

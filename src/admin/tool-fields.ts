@@ -1,7 +1,7 @@
 import { asArray, asObject, asString, type Json, type JsonObject, stringify } from '../protocol/json/json.js';
 
 /** One argument of a tool, as a form asks for it. Whatever is no single plain value is written as JSON. */
-export interface Field {
+export interface FormField {
   name: string;
   kind: 'string' | 'number' | 'choice' | 'json';
   /** The schema's word for it, such as `integer` or `array`. */
@@ -14,10 +14,10 @@ export interface Field {
   default?: string;
 }
 
-export function fieldsOf(inputSchema: Json | undefined, redact: (text: string) => string): Field[] {
+export function fieldsOf(inputSchema: Json | undefined, redact: (text: string) => string): FormField[] {
   const root = asObject(inputSchema) ?? {};
   const required = asArray(root.required);
-  return Object.entries(asObject(root.properties) ?? {}).map(([name, property]): Field => {
+  return Object.entries(asObject(root.properties) ?? {}).map(([name, property]): FormField => {
     const schema = resolved(withoutNull(resolved(asObject(property) ?? {}, root)), root);
     const type = [schema.type].flat().filter((one) => typeof one === 'string' && one !== 'null') as string[];
     const [only] = type.length === 1 ? type : [];

@@ -14,14 +14,14 @@ import {
 import { decodeResult, needsInput } from '../protocol/results.js';
 import type { Asker } from './asker.js';
 import { type Content, type Matches, pageOf, type Search } from './explorer.js';
-import { type Field, fieldsOf } from './tool-fields.js';
+import { type FormField, fieldsOf } from './tool-fields.js';
 
 export interface ToolForm {
   name: string;
   server: string;
   description: string;
   readOnly: boolean;
-  fields: Field[];
+  fields: FormField[];
 }
 
 export interface ToolOutcome {

@@ -30,7 +30,7 @@ export class Predictor {
 
   /** False only where no entry can exist. */
   mayCache({ rule, origin }: CacheRequest): boolean {
-    return rule ? ruleStores(rule) : this.#everPromised || origin.profile?.era !== 'legacy';
+    return rule ? ruleStores(rule) : this.#everPromised || origin.handshake?.era !== 'legacy';
   }
 
   shareable(request: CacheRequest): void {

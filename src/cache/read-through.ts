@@ -41,7 +41,7 @@ export class ReadThrough {
   async #fetch(request: CacheRequest): Promise<Fetched> {
     const { index, callerWrites, predictor, replication } = this.options;
     const { call, origin, privateKey } = request;
-    const stored = replication && !origin.running && origin.profile && (await this.#loader.loadStored(request));
+    const stored = replication && !origin.running && origin.handshake && (await this.#loader.loadStored(request));
     if (stored) return this.#respondCounting(request, stored);
     // What is worth waiting for and subscribing to depends on the handshake.
     const starting = origin.wake();

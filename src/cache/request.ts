@@ -2,7 +2,7 @@
 import type { CacheRule } from '../config/types.js';
 import type { Call } from '../protocol/call.js';
 import type { JsonObject } from '../protocol/json/json.js';
-import type { Profile } from '../protocol/profile.js';
+import type { Handshake } from '../protocol/handshake.js';
 import type { Result } from '../protocol/results.js';
 import type { Topic } from '../protocol/vocabulary.js';
 import type { Tags } from './invalidation/invalidation.js';
@@ -32,7 +32,7 @@ export type KeyPair = Record<'private' | 'public', string>;
 
 /** The connection that answers are fetched on. */
 export interface Origin {
-  readonly profile: Profile | undefined;
+  readonly handshake: Handshake | undefined;
   /** Whether its server is running. */
   readonly running: boolean;
   /** Counts the times that the server asked for input without saying for which request. */

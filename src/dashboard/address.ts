@@ -2,13 +2,13 @@
 import { useEffect, useState } from 'preact/hooks';
 
 /** The keys to set. An empty value removes one. */
-export type Changes = Record<string, string | string[]>;
+export type AddressChanges = Record<string, string | string[]>;
 
 export interface Address {
   view: string;
   params: URLSearchParams;
   /** Back undoes a `push`. What is being typed is a `replace`. */
-  go: (how: 'push' | 'replace', changes: Changes) => void;
+  go: (how: 'push' | 'replace', changes: AddressChanges) => void;
 }
 
 function split(hash: string): Pick<Address, 'view' | 'params'> {
@@ -16,7 +16,7 @@ function split(hash: string): Pick<Address, 'view' | 'params'> {
   return { view, params: new URLSearchParams(query) };
 }
 
-function hashOf(view: string, changes: Changes, params: URLSearchParams): string {
+function hashOf(view: string, changes: AddressChanges, params: URLSearchParams): string {
   for (const [key, value] of Object.entries(changes)) {
     params.delete(key);
     for (const one of value === '' ? [] : [value].flat()) params.append(key, one);

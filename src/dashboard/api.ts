@@ -1,4 +1,4 @@
-import type { Matches, Reading, Search } from '../admin/explorer.js';
+import type { Matches, ExplorerRead, Search } from '../admin/explorer.js';
 import type { Restarted } from '../admin/restart.js';
 import type { Status } from '../admin/status.js';
 import type { ToolForm, ToolOutcome } from '../admin/tools.js';
@@ -40,7 +40,7 @@ export const api = {
   tool: (name: string, signal: AbortSignal) => ask<ToolForm>('tool', { name }, signal),
   call: (name: string, json: string, signal: AbortSignal) => ask<ToolOutcome>('call', { name, json }, signal),
   search: (wanted: Partial<Search>, signal: AbortSignal) => ask<Matches>('search', wanted, signal),
-  read: (uri: string, signal: AbortSignal) => ask<Reading>('read', { uri }, signal),
+  read: (uri: string, signal: AbortSignal) => ask<ExplorerRead>('read', { uri }, signal),
   complete: (template: string, name: string, values: Record<string, string>, signal: AbortSignal) =>
     ask<{ values: string[] }>('complete', { template, name, values: new URLSearchParams(values).toString() }, signal),
 };

@@ -17,7 +17,7 @@ import type { Endpoint, ServerConfig } from '../config/types.js';
 import type { Call, Client } from '../protocol/call.js';
 import { type Caller, OPERATOR } from '../protocol/caller.js';
 import { asString, type JsonObject } from '../protocol/json/json.js';
-import type { Profile } from '../protocol/profile.js';
+import type { Handshake } from '../protocol/handshake.js';
 import { type Era, PRODUCT } from '../protocol/vocabulary.js';
 import { declaredCapabilities } from '../upstream/rpc/introduction.js';
 
@@ -63,7 +63,7 @@ export interface ConnectionFacts {
   readonly audience: Audience;
   /** The client that the handshake named. One that takes the connection over later is not. */
   readonly introduced: Client | undefined;
-  readonly profile: Profile | undefined;
+  readonly handshake: Handshake | undefined;
   /** Whether its present process or session has been sent a write, and may have kept something of it. */
   readonly hasState: boolean;
 }
@@ -95,9 +95,9 @@ export function identityOf({ server: { name, endpoint }, login, surroundings, re
 
 // The same client
 
-/** Tells clients apart. One with nothing that marks its connection counts by its name and its roots. */
-export function clientId({ connection, caller, info, roots }: Client): string {
-  return connection ?? `${caller.id} ${roots?.key ?? ''} ${asString(info?.name)?.slice(0, MAX_NAME_LENGTH) ?? ''}`;
+/** Tells clients apart. One without an id counts by its name and its roots. */
+export function clientId({ id, caller, info, roots }: Client): string {
+  return id ?? `${caller.id} ${roots?.key ?? ''} ${asString(info?.name)?.slice(0, MAX_NAME_LENGTH) ?? ''}`;
 }
 
 /** The headers that `caller` was given for a server. */
@@ -142,6 +142,7 @@ export interface Audience {
   era?: Era;
 }
 
+/** A client, or the audience of a connection. */
 type Served = Pick<Audience, 'caller' | 'era'>;
 
 /** The key of the operator's connection, which opens at start-up. */
@@ -199,8 +200,8 @@ export function ownKey({ server }: ServerFacts, client: Client): ConnectionKey {
 }
 
 /** Whether a process or session may keep what a write leaves in it. A `url` server without sessions cannot. */
-export function mayHoldState({ upstream, profile }: ConnectionFacts): boolean {
-  return !upstream.server.stateless && !profile?.sessionless;
+export function mayHoldState({ upstream, handshake }: ConnectionFacts): boolean {
+  return !upstream.server.stateless && !handshake?.sessionless;
 }
 
 // Saved lists
@@ -246,9 +247,9 @@ export interface StoredEntryKey extends EntryKey {
 }
 
 export function entryKey(connection: ConnectionFacts, { method, client }: Pick<Call, 'method' | 'client'>): EntryKey {
-  const { upstream, audience, introduced, profile } = connection;
+  const { upstream, audience, introduced, handshake } = connection;
   // A legacy server hears of its client once, in the handshake. A modern one does with each request.
-  if (profile?.era !== 'legacy') {
+  if (handshake?.era !== 'legacy') {
     const named = introduced ?? (method === 'tools/call' ? client : undefined);
     return { client: described('modern', named, client), caller: client.caller.partition };
   }
@@ -259,8 +260,8 @@ export function entryKey(connection: ConnectionFacts, { method, client }: Pick<C
 }
 
 /** Whether the answers on a connection may depend on the roots of its one client. */
-export function dependsOnRoots({ audience, profile }: ConnectionFacts): boolean {
-  return profile?.era !== 'modern' && !!audience.owner?.capabilities.roots;
+export function dependsOnRoots({ audience, handshake }: ConnectionFacts): boolean {
+  return handshake?.era !== 'modern' && !!audience.owner?.capabilities.roots;
 }
 
 /**

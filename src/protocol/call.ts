@@ -20,7 +20,7 @@ export interface Client {
   /** Legacy clients only. */
   session?: ClientSession;
   /** Equal for requests known to come from one client. A modern HTTP request has one only by `Mcp-Federate-Client`. */
-  connection?: string;
+  id?: string;
   /** A modern client's, once it has named them. */
   roots?: Roots;
   /** Set while a modern client has yet to name its roots, and can be asked. */

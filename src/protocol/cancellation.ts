@@ -1,11 +1,11 @@
 import { Cancelled } from './errors.js';
 
-type Listener = (reason: Error) => void;
+type CancelListener = (reason: Error) => void;
 
 /** One per request. An `AbortController` would do, at about a quarter of the cost of a whole cache hit on Node 20. */
 export class Cancellation {
   reason: Error | undefined;
-  #listeners: Listener[] | undefined;
+  #listeners: CancelListener[] | undefined;
 
   cancel(reason: Error = new Cancelled('The client cancelled the request')): void {
     if (this.reason) return;
@@ -16,12 +16,12 @@ export class Cancellation {
   }
 
   /** Calls `listener` at once if already cancelled. */
-  on(listener: Listener): void {
+  on(listener: CancelListener): void {
     if (this.reason) listener(this.reason);
     else (this.#listeners ??= []).push(listener);
   }
 
-  off(listener: Listener): void {
+  off(listener: CancelListener): void {
     const index = this.#listeners?.indexOf(listener) ?? -1;
     if (index !== -1) this.#listeners?.splice(index, 1);
   }

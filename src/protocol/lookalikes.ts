@@ -38,13 +38,13 @@ function checkText(value: Json | undefined, key: string): void {
 }
 
 /** An object's fields that the proxy reads or rewrites: `text` that it goes by, an object's own fields, or `any` value. */
-type Field = 'text' | 'any' | FieldSet;
+type CheckedField = 'text' | 'any' | FieldSet;
 
 class FieldSet {
-  readonly #fields: Map<string, Field>;
+  readonly #fields: Map<string, CheckedField>;
   readonly #byFolded: Map<string, string>;
 
-  constructor(fields: Record<string, Field>) {
+  constructor(fields: Record<string, CheckedField>) {
     this.#fields = new Map(Object.entries(fields));
     this.#byFolded = new Map(Object.keys(fields).map((key) => [folded(key), key]));
   }
@@ -78,7 +78,7 @@ export function checkTexts(object: JsonObject, keys: readonly string[]): void {
   new FieldSet(Object.fromEntries(keys.map((key) => [key, 'text']))).check(object);
 }
 
-const COMMON: Record<string, Field> = {
+const COMMON: Record<string, CheckedField> = {
   _meta: new FieldSet({
     ...Object.fromEntries(Object.values(Meta).map((key) => [key, 'any'])),
     [Meta.relatedTask]: new FieldSet({ taskId: 'text' }),
@@ -92,7 +92,7 @@ const COMMON: Record<string, Field> = {
   task: 'any',
 };
 
-const withCommon = (fields: Record<string, Field>): FieldSet => new FieldSet({ ...COMMON, ...fields });
+const withCommon = (fields: Record<string, CheckedField>): FieldSet => new FieldSet({ ...COMMON, ...fields });
 const OF_ANY = withCommon({});
 const OF_NAMED = withCommon({ name: 'text', arguments: 'any' });
 const OF_RESOURCE = withCommon({ uri: 'text' });

@@ -1,11 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 
-export const MODERN = '2026-07-28';
+const FIRST_MODERN = '2026-07-28';
+/** The modern revision that the proxy speaks. */
+export const MODERN = FIRST_MODERN;
 export const NEWEST_LEGACY = '2025-11-25';
 export const LEGACY_REVISIONS: readonly string[] = [NEWEST_LEGACY, '2025-06-18', '2025-03-26', '2024-11-05'];
 
 export type Era = 'legacy' | 'modern';
+
+/** Revisions are dates. Every one from the first modern revision on is stateless, also those that are yet to come. */
+export function eraOf(revision: unknown): Era {
+  if (revision === FIRST_MODERN) return 'modern';
+  const isLater = typeof revision === 'string' && revision > FIRST_MODERN && /^\d{4}-\d\d-\d\d$/.test(revision);
+  return isLater ? 'modern' : 'legacy';
+}
 
 export const Meta = {
   protocolVersion: 'io.modelcontextprotocol/protocolVersion',
@@ -35,6 +44,9 @@ export const BuiltIn = {
   callReadOnlyTool: 'call_read_only_tool',
   callTool: 'call_tool',
 } as const;
+
+/** Begins the URIs of the resources that the proxy serves itself. */
+export const OWN_SCHEME = 'mcp-federate://';
 
 /** What can change and be announced. Templates are announced with the resources. */
 export const TOPICS = ['tools', 'prompts', 'resources'] as const;

@@ -1,7 +1,7 @@
 // What a channel is given, and what it reports.
 import type { Client } from '../protocol/call.js';
 import type { UpstreamFailure } from '../protocol/failure.js';
-import { type KnownEras } from '../protocol/profile.js';
+import { type KnownEras } from '../protocol/handshake.js';
 import { type Unattributed } from './rpc/inbound.js';
 import type { Bulkheads } from './queues/bulkheads.js';
 import { type SupervisorOptions } from './supervisor.js';

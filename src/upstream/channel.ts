@@ -2,37 +2,37 @@ import type { ServerConfig } from '../config/types.js';
 import type { Call, Notify } from '../protocol/call.js';
 import { asObject, type JsonObject } from '../protocol/json/json.js';
 import { methodOf } from '../protocol/methods.js';
-import { announcesChanges, type Profile } from '../protocol/profile.js';
+import { announcesChanges, type Handshake } from '../protocol/handshake.js';
 import { type LogLevel, type Topic, TOPICS } from '../protocol/vocabulary.js';
 import { ignore, within } from '../base/waiting.js';
 import { traceUpstream } from '../telemetry/tracing.js';
 import type { ChannelOptions } from './channel-options.js';
 import { worthRetrying } from './retrying.js';
-import type { Connection } from './rpc/connection.js';
+import type { ServerSession } from './rpc/server-session.js';
 import type { Deadline } from './rpc/deadline.js';
 import { UpstreamFailure } from '../protocol/failure.js';
 import { Inbound } from './rpc/inbound.js';
 import { ListenFeed } from './subscriptions/listen-feed.js';
 import type { Peer } from './rpc/peer.js';
-import type { RequestOptions } from './rpc/requests.js';
+import type { PeerRequestOptions } from './rpc/requests.js';
 import { redactReport } from './rpc/redaction.js';
 import { SubscribeFeed } from './subscriptions/subscribe-feed.js';
 import { type State, Supervisor } from './supervisor.js';
 import { LogLevelSync } from './log-level.js';
-import { type ChannelStatus, Diagnostics } from './diagnostics.js';
+import { type ChannelStatus, ChannelDiagnostics } from './diagnostics.js';
 import { FailureRuns } from './reliability.js';
 import { Watchdog } from './watchdog.js';
 import { Watches } from './subscriptions/watches.js';
 
 const LISTEN_WAIT_MS = 1000;
 
-/** Sends requests to one server, across restarts. At any time it has at most one `Connection`. */
+/** Sends requests to one server, across restarts. At any time it has at most one `ServerSession`. */
 export class Channel {
   readonly watches = new Watches();
   readonly failures = new FailureRuns();
   readonly #supervisor: Supervisor;
-  /** From the current connection or the last one: what a server offers does not change while it restarts. */
-  profile: Profile | undefined;
+  /** From the current session or the last one: what a server offers does not change while it restarts. */
+  handshake: Handshake | undefined;
   /** When a client's request last ended. */
   lastUsed = Date.now();
   /** When it was last woken from `idle`. */
@@ -41,7 +41,7 @@ export class Channel {
   uses = 0;
   /** Client requests queued or under way, and whatever else needs the server to keep running: subscriptions and tasks. */
   #users = 0;
-  readonly #diagnostics: Diagnostics;
+  readonly #diagnostics: ChannelDiagnostics;
   #announced: readonly Topic[] = [];
   #watchdog: Watchdog | undefined;
   readonly #logLevel: LogLevelSync;
@@ -51,7 +51,7 @@ export class Channel {
     this.#logLevel = new LogLevelSync(!owner?.session);
     const inbound = new Inbound(events, () => options.exclusive());
     this.#supervisor = new Supervisor(options, {
-      prepare: (connection) => this.#prepare(connection),
+      prepare: (session) => this.#prepare(session),
       changed: (state) => this.#changed(state),
       notification: (...event) => inbound.notification(...event),
       request: (...event) => inbound.request(...event),
@@ -62,25 +62,25 @@ export class Channel {
         else events.interrupted('lost');
       },
     });
-    this.#diagnostics = new Diagnostics(options, this.#supervisor);
+    this.#diagnostics = new ChannelDiagnostics(options, this.#supervisor);
   }
 
   get #peer(): Peer | undefined {
-    return this.#supervisor.connection?.peer;
+    return this.#supervisor.session?.peer;
   }
 
   get state(): State {
     return this.#supervisor.state;
   }
 
-  /** Set while requests wait for a connection. Never rejects. */
+  /** Set while requests wait for a session. Never rejects. */
   get starting(): Promise<void> | undefined {
     return this.#supervisor.starting;
   }
 
   /** Whether the server demands the headers that a tool's schema names. */
   get mirrorsHeaders(): boolean {
-    return this.profile?.era === 'modern' && this.#peer?.streamPerRequest === true;
+    return this.handshake?.era === 'modern' && this.#peer?.streamPerRequest === true;
   }
 
   status(): ChannelStatus {
@@ -88,8 +88,8 @@ export class Channel {
   }
 
   /** Takes what an earlier run of the server said of itself, until it has started. */
-  assume(profile: Profile): void {
-    this.profile = profile;
+  assume(handshake: Handshake): void {
+    this.handshake = handshake;
   }
 
   /** `idle` lasts until the next request, and `down` until `revive`. The server may take its time to end until `hurried`. */
@@ -149,14 +149,18 @@ export class Channel {
   request(method: string, params: JsonObject, call?: Call, headers?: Record<string, string>): Promise<JsonObject> {
     const { server, log, bulkheads } = this.options;
     const stream = call && methodOf(method).queue === 'streams' ? this.#streamTo(call) : undefined;
-    return traceUpstream({ server, revision: this.profile?.revision, method, params, call }, log, (traced, onSend) => {
-      const send = (deadline: Deadline): Promise<JsonObject> =>
-        this.#send(method, traced, { call, deadline, headers, stream, onSend });
-      return bulkheads.run(method, call, send, call ? this : undefined);
-    });
+    return traceUpstream(
+      { server, revision: this.handshake?.revision, method, params, call },
+      log,
+      (traced, onSend) => {
+        const send = (deadline: Deadline): Promise<JsonObject> =>
+          this.#send(method, traced, { call, deadline, headers, stream, onSend });
+        return bulkheads.run(method, call, send, call ? this : undefined);
+      },
+    );
   }
 
-  /** Keeps the connection from being stopped as idle, until `release`. */
+  /** Keeps the session from being stopped as idle, until `release`. */
   retain(): void {
     this.#users++;
     this.uses++;
@@ -168,14 +172,14 @@ export class Channel {
   }
 
   notify(method: string, params: JsonObject): void {
-    const { connection, starting } = this.#supervisor;
+    const { session, starting } = this.#supervisor;
     // A server that is starting may already have asked for what this notification outdates.
     if (starting) void starting.then(() => this.notify(method, params));
-    else if (connection?.era === 'legacy') this.#peer?.notify(method, params);
+    else if (session?.era === 'legacy') this.#peer?.notify(method, params);
   }
 
   setLogLevel(level: LogLevel): Promise<unknown> {
-    return this.#logLevel.want(level, this.#supervisor.connection);
+    return this.#logLevel.want(level, this.#supervisor.session);
   }
 
   #streamTo({ notify }: Call): Notify {
@@ -188,7 +192,7 @@ export class Channel {
   async #send(
     method: string,
     params: JsonObject,
-    options: RequestOptions & { deadline: Deadline },
+    options: PeerRequestOptions & { deadline: Deadline },
     mayRetry = true,
   ): Promise<JsonObject> {
     const { call, deadline } = options;
@@ -196,8 +200,8 @@ export class Channel {
     while (this.#watchdog?.unresponsive) await deadline.race(this.#watchdog.changed());
     // The proxy's own request must not start a server that the proxy has stopped.
     if (!call && this.state === 'idle') throw this.#diagnostics.whyNotRunning();
-    const connection = this.#supervisor.connection ?? (await this.#connected(deadline));
-    if (call && connection.era === 'legacy' && !this.options.serves(call.client)) {
+    const session = this.#supervisor.session ?? (await this.#connected(deadline));
+    if (call && session.era === 'legacy' && !this.options.serves(call.client)) {
       const { name } = this.options.server;
       throw new UpstreamFailure('misplaced', name, 'it has restarted with an older protocol', { remedy: 'Try again' });
     }
@@ -207,7 +211,7 @@ export class Channel {
       if (settling) await deadline.race(settling);
       if (call?.logLevel) await this.setLogLevel(call.logLevel);
       call?.beforeSend?.();
-      const result = await connection.request(method, params, options);
+      const result = await session.request(method, params, options);
       this.#diagnostics.requestServed();
       if (call) {
         this.#supervisor.served();
@@ -223,47 +227,46 @@ export class Channel {
     }
   }
 
-  async #connected(deadline: Deadline): Promise<Connection> {
+  async #connected(deadline: Deadline): Promise<ServerSession> {
     for (let starting = this.wake(); starting; starting = this.#supervisor.starting) await deadline.race(starting);
-    const { connection } = this.#supervisor;
-    if (connection) return connection;
+    const { session } = this.#supervisor;
+    if (session) return session;
     throw this.#diagnostics.whyNotRunning();
   }
 
-  async #prepare(connection: Connection): Promise<void> {
+  async #prepare(session: ServerSession): Promise<void> {
     const { events, bulkheads } = this.options;
     const feed =
-      connection.era === 'modern'
-        ? new ListenFeed(connection, events.notify, (uri) => this.watches.lapsed(uri))
-        : new SubscribeFeed(connection, bulkheads);
+      session.era === 'modern'
+        ? new ListenFeed(session, events.notify, (uri) => this.watches.lapsed(uri))
+        : new SubscribeFeed(session, bulkheads);
     const renewed = this.watches.attach(feed);
-    const topics = TOPICS.filter((topic) => announcesChanges(connection, topic));
+    const topics = TOPICS.filter((topic) => announcesChanges(session, topic));
     // A modern server announces list changes only once it has acknowledged a stream for them.
     const listening = feed instanceof ListenFeed && feed.watchLists(topics).then((acked) => (this.#announced = acked));
     this.#announced = listening ? [] : topics;
-    this.#logLevel.send(connection);
+    this.#logLevel.send(session);
     if (await within(LISTEN_WAIT_MS, Promise.allSettled([renewed, listening]))) return;
     // Requests need not wait for slow subscriptions, but whatever they miss meanwhile is another gap.
     void renewed.then(() => {
-      if (connection === this.#supervisor.connection) events.resumed();
+      if (session === this.#supervisor.session) events.resumed();
     });
   }
 
   #changed(state: State): void {
     const { server, events } = this.options;
-    const { connection } = this.#supervisor;
+    const { session } = this.#supervisor;
     const wasUp = this.#watchdog !== undefined;
     this.#diagnostics.changed();
     if (state === 'idle') this.failures.reset();
-    const pinged = (error?: unknown): boolean =>
-      connection === this.#supervisor.connection && this.failures.pinged(error);
+    const pinged = (error?: unknown): boolean => session === this.#supervisor.session && this.failures.pinged(error);
     this.#watchdog?.stop();
-    this.#watchdog = connection && new Watchdog(connection, () => this.watches.size > 0, pinged);
+    this.#watchdog = session && new Watchdog(session, () => this.watches.size > 0, pinged);
     this.#watchdog?.start(server.pingInterval);
-    if (connection) {
-      const { era, revision, capabilities, instructions, peer } = connection;
-      this.profile = { era, revision, capabilities, instructions, sessionless: !peer.hasSession };
-      events.started({ era, dual: connection.dual });
+    if (session) {
+      const { era, revision, capabilities, instructions, peer } = session;
+      this.handshake = { era, revision, capabilities, instructions, sessionless: !peer.hasSession };
+      events.started({ era, dual: session.dual });
       this.lastUsed = Date.now();
       return events.resumed();
     }

@@ -19,7 +19,7 @@ export interface ChannelStatus {
 const STDERR_LINES = 50;
 
 /** What a channel says of its server's health: in its status, in the log, and to a request that it cannot send. */
-export class Diagnostics {
+export class ChannelDiagnostics {
   /** Set from when the running server rejects our credentials until it serves a request again. */
   #authFailure: UpstreamFailure | undefined;
   readonly #stderr: string[] = [];
@@ -78,12 +78,12 @@ export class Diagnostics {
   /** Logs the supervisor's new state. A failure that repeats is logged once. */
   changed(): void {
     const { server, log } = this.options;
-    const { connection, failure, startupMs = 0 } = this.supervisor;
+    const { session, failure, startupMs = 0 } = this.supervisor;
     this.#authFailure = undefined;
-    if (connection) {
+    if (session) {
       this.#hasRun = true;
       this.#lastLogged = undefined;
-      log.info(`${server.name} is up`, { protocol: connection.revision, ms: Math.round(startupMs) });
+      log.info(`${server.name} is up`, { protocol: session.revision, ms: Math.round(startupMs) });
     } else if (failure && failure.message !== this.#lastLogged) {
       this.#lastLogged = failure.message;
       log.warn(failure.message, { stderr: this.#stderr.slice(-10).join('\n') || undefined });

@@ -3,7 +3,7 @@ import { descriptorShortage } from '../base/descriptors.js';
 import { messageOf } from '../protocol/errors.js';
 import type { Era } from '../protocol/vocabulary.js';
 import { backoff, STEADY_MS } from '../base/waiting.js';
-import type { Connection } from './rpc/connection.js';
+import type { ServerSession } from './rpc/server-session.js';
 import { Deadline } from './rpc/deadline.js';
 import { transportFor } from './transports/dialer.js';
 import { pauseAfter } from './retrying.js';
@@ -29,8 +29,8 @@ export interface SupervisorOptions extends PeerOptions, Introduction {
 }
 
 interface SupervisorEvents extends Omit<PeerEvents, 'ended'> {
-  /** Runs on each new connection before it takes requests. */
-  prepare(connection: Connection): Promise<void>;
+  /** Runs on each new session before it takes requests. */
+  prepare(session: ServerSession): Promise<void>;
   changed(state: State): void;
 }
 
@@ -39,12 +39,12 @@ const RESTARTS_BEFORE_DOWN = 3;
 /** A request to a server that is down cuts the backoff short, but not more often than this. */
 const MIN_RETRY_INTERVAL_MS = 3000;
 
-/** Keeps one connection to a server alive: starts it, restarts it with backoff, and stops it. */
+/** Keeps one session to a server alive: starts it, restarts it with backoff, and stops it. */
 export class Supervisor {
   state: State = 'idle';
-  connection: Connection | undefined;
+  session: ServerSession | undefined;
   failure: UpstreamFailure | undefined;
-  /** Set while requests should wait for the connection. Never rejects. */
+  /** Set while requests should wait for the session. Never rejects. */
   starting: Promise<void> | undefined;
   startupMs: number | undefined;
   readonly #peers = new Set<Peer>();
@@ -81,18 +81,18 @@ export class Supervisor {
 
   /** `down` lasts until `revive`: the failure is one that trying again cannot mend. */
   async stop(state: 'idle' | 'down' | 'closed', failure?: UpstreamFailure, hurried?: Promise<void>): Promise<void> {
-    const running = this.connection?.peer;
+    const running = this.session?.peer;
     clearTimeout(this.#retry);
     this.#attempt?.cancel();
-    this.#retry = this.#attempt = this.starting = this.connection = undefined;
+    this.#retry = this.#attempt = this.starting = this.session = undefined;
     this.failure = failure;
     if (this.state !== 'closed') this.#setState(state);
     await Promise.all([...this.#peers].map((peer) => peer.close(failure, peer === running ? hurried : undefined)));
   }
 
   #ended(peer: Peer, failure: UpstreamFailure): void {
-    if (peer !== this.connection?.peer) return;
-    this.connection = undefined;
+    if (peer !== this.session?.peer) return;
+    this.session = undefined;
     this.failure = failure;
     // A server may end a session at any time.
     if (failure.kind !== 'expired') this.options.incidents.crashed(failure.detail);
@@ -124,15 +124,15 @@ export class Supervisor {
     try {
       await attempt.race(attempt.pauseFor(Promise.all([this.options.predecessors(), delay > 0 && sleep(delay)])));
       const startedAt = performance.now();
-      const connection = await attempt.race(this.#handshake(attempt));
-      await attempt.race(this.events.prepare(connection));
-      const { peer, era } = connection;
+      const session = await attempt.race(this.#handshake(attempt));
+      await attempt.race(this.events.prepare(session));
+      const { peer, era } = session;
       const interruption = peer.endedBy ?? attempt.reason;
       if (interruption) throw interruption;
       this.startupMs = performance.now() - startedAt;
-      this.connection = connection;
+      this.session = session;
       this.#era = era;
-      if (this.#avoidsProbe) connection.dual ??= false;
+      if (this.#avoidsProbe) session.dual ??= false;
       this.starting = undefined;
       this.#setState('up');
     } catch (error) {
@@ -163,7 +163,7 @@ export class Supervisor {
     });
   }
 
-  #handshake(attempt: Deadline): Promise<Connection> {
+  #handshake(attempt: Deadline): Promise<ServerSession> {
     const { server, identity, owner, wantedEra } = this.options;
     const { type } = server.endpoint;
     const expected = type === 'sse' ? 'legacy' : (this.#era ?? 'auto');

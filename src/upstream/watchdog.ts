@@ -1,7 +1,7 @@
 import { Slowdown } from '../base/slowdown.js';
 import { Timer } from '../base/timer.js';
 import { ignore } from '../base/waiting.js';
-import type { Connection } from './rpc/connection.js';
+import type { ServerSession } from './rpc/server-session.js';
 import type { Peer } from './rpc/peer.js';
 
 /** In intervals. Short enough for the pings to keep a session from expiring. */
@@ -25,15 +25,15 @@ export class Watchdog {
   readonly #idlePings = new Slowdown(LONGEST_GAP);
 
   constructor(
-    private readonly connection: Connection,
-    /** Whether subscribers or cache entries rely on the connection while it is silent. */
+    private readonly session: ServerSession,
+    /** Whether subscribers or cache entries rely on the session while it is silent. */
     private readonly isWatched: () => boolean,
     /** Takes a ping's outcome, and returns whether the server is at fault. */
     private readonly pinged: (error?: unknown) => boolean,
   ) {
-    this.#peer = connection.peer;
+    this.#peer = session.peer;
     this.#received = this.#peer.received;
-    this.#answersPings = connection.era === 'modern';
+    this.#answersPings = session.era === 'modern';
   }
 
   get unresponsive(): boolean {
@@ -45,7 +45,7 @@ export class Watchdog {
     return this.unresponsive && !this.#hasWork();
   }
 
-  /** Resolves when `unresponsive` may have changed, or the connection has ended. */
+  /** Resolves when `unresponsive` may have changed, or the session has ended. */
   changed(): Promise<void> {
     return (this.#change ??= new Promise((resolve) => (this.#announceChange = resolve)));
   }
@@ -93,8 +93,8 @@ export class Watchdog {
 
   #ping(): void {
     // Any outcome shows life, an HTTP error too: only silence counts against a server.
-    void this.connection
-      .request(this.connection.era === 'modern' ? 'server/discover' : 'ping', {})
+    void this.session
+      .request(this.session.era === 'modern' ? 'server/discover' : 'ping', {})
       .then(() => this.pinged(), this.pinged)
       .then((failed) => {
         // Only further pings tell whether it lasts, and when it is over.

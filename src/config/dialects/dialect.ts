@@ -106,7 +106,7 @@ export function valueAt(document: unknown, path: KeyPath): unknown {
 }
 
 /** What is known of a file beforehand. */
-export interface Origin {
+export interface FileOrigin {
   /** The client that reads it, whatever it holds. */
   client?: ClientApp;
   /** Its client, if nothing in it shows one. */
@@ -115,7 +115,7 @@ export interface Origin {
   project?: string;
 }
 
-export function dialectOf(file: string | undefined, document: Record<string, unknown>, origin: Origin): Dialect {
+export function dialectOf(file: string | undefined, document: Record<string, unknown>, origin: FileOrigin): Dialect {
   if (file === undefined) return { variables: 'braced' };
   const absolute = resolve(file);
   const fits = ({ path, keys = [], matches }: Signature): boolean | undefined =>

@@ -2,7 +2,7 @@ import { basename, resolve } from 'node:path';
 import { type Diagnostics, quoteAll, type Source } from '../checks/diagnostics.js';
 import { isObject } from '../../protocol/json/json.js';
 import { settingsSchema } from '../schema.js';
-import { dialectOf, type Dialect, type Origin } from './dialect.js';
+import { dialectOf, type Dialect, type FileOrigin } from './dialect.js';
 import type { Restriction, ServerEntry } from './entry.js';
 import { inheritCallback } from './oauth.js';
 import { checkTopKey } from './stray-keys.js';
@@ -20,7 +20,7 @@ export interface Translation {
   settings: Record<string, unknown>;
 }
 
-export function translateDocument(source: Source, diagnostics: Diagnostics, origin: Origin = {}): Translation {
+export function translateDocument(source: Source, diagnostics: Diagnostics, origin: FileOrigin = {}): Translation {
   const { file, value: document, repeated = [] } = source;
   if (!isObject(document)) return { dialect: { variables: 'braced' }, restrictions: [], settings: {} };
   const dialect = dialectOf(file, document, origin);
@@ -66,7 +66,7 @@ function addProjects(
   entries: Map<string, ServerEntry>,
   dialect: Dialect,
   diagnostics: Diagnostics,
-  { project = process.cwd() }: Origin,
+  { project = process.cwd() }: FileOrigin,
 ): Restriction[] {
   const folders = Object.keys(document.projects ?? {});
   const serversOf = (workspace: string): ServerEntry[] =>

@@ -15,9 +15,13 @@ const matcherSchema = z.union(
   'must have "serverName", "serverCommand" or "serverUrl".',
 );
 export const policySchema = z.array(matcherSchema).nullish();
-type Matcher = z.output<typeof matcherSchema>;
+type PolicyPattern = z.output<typeof matcherSchema>;
 
-export function isBlocked(entry: ServerEntry, allowed?: Matcher[] | null, denied?: Matcher[] | null): boolean {
+export function isBlocked(
+  entry: ServerEntry,
+  allowed?: PolicyPattern[] | null,
+  denied?: PolicyPattern[] | null,
+): boolean {
   if (denied?.some((matcher) => matches(matcher, entry))) return true;
   if (!allowed) return false;
   // Anyone can choose a name, so it admits a server only if the list says nothing of commands, or of addresses.
@@ -25,7 +29,7 @@ export function isBlocked(entry: ServerEntry, allowed?: Matcher[] | null, denied
   return !(exact.length > 0 ? exact : allowed).some((matcher) => matches(matcher, entry));
 }
 
-function matches(matcher: Matcher, { name, keys: { command, args = [], url } }: ServerEntry): boolean {
+function matches(matcher: PolicyPattern, { name, keys: { command, args = [], url } }: ServerEntry): boolean {
   if ('serverName' in matcher) return matcher.serverName === name;
   if ('serverCommand' in matcher) {
     const line = (words: unknown[]): string => words.map((word) => expand(String(word))).join(' ');

@@ -2,7 +2,7 @@
 import { anyGlob, glob } from '../../base/glob.js';
 import { isObject } from '../../protocol/json/json.js';
 
-type Keys = Record<string, unknown>;
+type RuleKeys = Record<string, unknown>;
 
 interface ToolRule {
   /** Globs over the server's own names for its tools. */
@@ -10,14 +10,14 @@ interface ToolRule {
   allowed: boolean;
 }
 
-export function denyTools(keys: Keys, tools: string[]): void {
+export function denyTools(keys: RuleKeys, tools: string[]): void {
   const { deny = {} } = keys;
   if (tools.length === 0 || !isObject(deny)) return;
   const { tools: denied = [] } = deny;
   if (Array.isArray(denied)) keys.deny = { ...deny, tools: [...new Set([...denied, ...tools])] };
 }
 
-export function allowOnly(keys: Keys, tools: string[]): void {
+export function allowOnly(keys: RuleKeys, tools: string[]): void {
   const { allow = {} } = keys;
   if (tools.includes('*') || !isObject(allow)) return;
   const { tools: allowed = ['*'] } = allow;
@@ -30,7 +30,7 @@ export function intersect(a: string[], b: string[]): string[] {
 }
 
 /** Of the rules that match a tool, the last decides. An exception to part of a denied glob stays denied. */
-export function applyRules(keys: Keys, rules: ToolRule[]): void {
+export function applyRules(keys: RuleKeys, rules: ToolRule[]): void {
   let allowed = ['*'];
   let denied: string[] = [];
   for (const rule of rules) {

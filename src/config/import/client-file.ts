@@ -1,5 +1,5 @@
 import { Diagnostics, type Source } from '../checks/diagnostics.js';
-import { valueAt, type Origin } from '../dialects/dialect.js';
+import { valueAt, type FileOrigin } from '../dialects/dialect.js';
 import { translateDocument, type Translation } from '../dialects/document.js';
 import type { Restriction, ServerEntry } from '../dialects/entry.js';
 import { allowOnly, denyTools } from '../dialects/tool-rules.js';
@@ -15,7 +15,7 @@ export interface ClientFile extends Translation {
 }
 
 /** Throws `ConfigError` for a flaw that is not within one server's entry. */
-export async function readClientFile(file: string, origin: Origin): Promise<ClientFile> {
+export async function readClientFile(file: string, origin: FileOrigin): Promise<ClientFile> {
   const source = await readSource(file);
   const diagnostics = new Diagnostics(source);
   const switches = origin.client && readSwitchFile(source, diagnostics);

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
-import type { ClientApp, Origin } from '../dialects/dialect.js';
+import type { ClientApp, FileOrigin } from '../dialects/dialect.js';
 import type { Restriction } from '../dialects/entry.js';
 import { ConfigError } from '../errors.js';
 import { quoteAll } from '../checks/diagnostics.js';
@@ -63,7 +63,7 @@ export async function gatherServers(named: string[]): Promise<Gathered> {
   };
 }
 
-async function tryToRead(file: string, origin: Origin): Promise<ClientFile | ConfigError> {
+async function tryToRead(file: string, origin: FileOrigin): Promise<ClientFile | ConfigError> {
   try {
     return await readClientFile(file, origin);
   } catch (error) {

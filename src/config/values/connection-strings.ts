@@ -1,6 +1,6 @@
 // Takes connection strings apart by pattern, since URL parsers reject several hosts, `jdbc:` and unescaped passwords.
 
-export interface Address {
+export interface ConnectionString {
   user: string;
   password: string;
   /** Empty unless it is a web address: other paths name databases and files. */
@@ -16,7 +16,7 @@ const USER_INFO = /^([^:/?#;]*)(?::([^/?#]*))?@/;
 const RAW_USER_INFO = /^([^:/?#;@[]*):(?!\d+[/?#,;])(.*)@/;
 
 /** Every URL in `text`. */
-export function addressesIn(text: string): Address[] {
+export function addressesIn(text: string): ConnectionString[] {
   return [...text.matchAll(ADDRESS)].map(([, scheme = '', rest = '']) => {
     const [userInfo = '', user = '', password = ''] = USER_INFO.exec(rest) ?? RAW_USER_INFO.exec(rest) ?? [];
     const [, path = '', query = ''] = /^[^/?#]*([^?#]*)(?:\?([^#]*))?/.exec(rest.slice(userInfo.length)) ?? [];

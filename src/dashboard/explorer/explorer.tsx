@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Match } from '../../admin/explorer.js';
+import type { ExplorerMatch } from '../../admin/explorer.js';
 import type { UpstreamStatus } from '../../admin/status.js';
 import type { Address } from '../address.js';
 import { api } from '../api.js';
@@ -14,14 +14,14 @@ export function Explorer({ address, upstreams }: { address: Address; upstreams: 
   const { params, go } = address;
   const chosen = params.get('template') ?? params.get('uri') ?? '';
   // A new object for each pick, so that picking the same match reads it again.
-  const [pick, setPick] = useState<{ match: Match }>();
+  const [pick, setPick] = useState<{ match: ExplorerMatch }>();
   const picked = pick?.match.id === chosen ? pick.match : undefined;
   // The address holds no name, which its sender could make up.
   const { value: found } = useQuery(
     async (signal) => (picked || !chosen ? [] : (await api.search({ query: chosen }, signal)).entries),
     [chosen, listsVersion(upstreams)],
   );
-  const choose = (match: Match): void => {
+  const choose = (match: ExplorerMatch): void => {
     setPick({ match });
     go('push', { ...withoutValues(params), template: '', uri: '', [match.isTemplate ? 'template' : 'uri']: match.id });
   };

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Match, Matches, Search } from '../../admin/explorer.js';
+import type { ExplorerMatch, Matches, Search } from '../../admin/explorer.js';
 import type { UpstreamStatus } from '../../admin/status.js';
 import type { Address } from '../address.js';
 import { Badge } from '../badge.js';
@@ -17,7 +17,7 @@ interface FinderProps {
   upstreams: UpstreamStatus[];
   search: (wanted: Search, signal: AbortSignal) => Promise<Matches>;
   chosen: string;
-  choose: (match: Match) => void;
+  choose: (match: ExplorerMatch) => void;
 }
 
 /** Changes when a list may have, as when a server has come up. */

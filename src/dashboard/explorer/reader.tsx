@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Match } from '../../admin/explorer.js';
+import type { ExplorerMatch } from '../../admin/explorer.js';
 import type { Address } from '../address.js';
 import { api } from '../api.js';
 import { CacheBadge } from '../badge.js';
@@ -15,7 +15,7 @@ import { expandTemplate, withoutValues } from './template.js';
 interface ReaderProps {
   address: Address;
   /** What the address names, if a server lists it. */
-  entry: Match | undefined;
+  entry: ExplorerMatch | undefined;
   /** Changes whenever a match is picked. */
   pick: object | undefined;
 }

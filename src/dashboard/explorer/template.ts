@@ -1,6 +1,6 @@
 import { parseTemplate } from 'url-template';
 import { EXPRESSION, templateVariables } from '../../base/uri-template.js';
-import type { Changes } from '../address.js';
+import type { AddressChanges } from '../address.js';
 
 const PREFIX = 'v.';
 const LONE_PERCENT = /%(?![\da-f]{2})/gi;
@@ -8,7 +8,7 @@ const LONE_PERCENT = /%(?![\da-f]{2})/gi;
 /** The key of a variable's values in the address. */
 export const keyOf = (variable: string): string => PREFIX + variable;
 
-export function withoutValues(params: URLSearchParams): Changes {
+export function withoutValues(params: URLSearchParams): AddressChanges {
   return Object.fromEntries([...params.keys()].filter((key) => key.startsWith(PREFIX)).map((key) => [key, '']));
 }
 

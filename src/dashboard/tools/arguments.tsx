@@ -1,12 +1,12 @@
 import type { VNode } from 'preact';
 import { useId } from 'preact/hooks';
-import type { Field } from '../../admin/tool-fields.js';
+import type { FormField } from '../../admin/tool-fields.js';
 
 /** A number is a text field, since one of type `number` would round long digits. */
 const JSON_NUMBER = String.raw`-?(0|[1-9]\d*)(\.\d+)?([eE][+\-]?\d+)?`;
 
 /** Joined as text, so that numbers keep their digits. An empty field is left out, unless it is a required string. */
-export function argumentsText(fields: Field[], values: ReadonlyMap<string, string>): string {
+export function argumentsText(fields: FormField[], values: ReadonlyMap<string, string>): string {
   const members = fields.flatMap(({ name, kind, required }) => {
     const value = values.get(name) ?? '';
     if (value === '' && !(required && kind === 'string')) return [];
@@ -26,7 +26,7 @@ export function checkJson(field: HTMLTextAreaElement): void {
 }
 
 interface ArgumentProps {
-  field: Field;
+  field: FormField;
   value: string;
   changed: (value: string) => void;
 }

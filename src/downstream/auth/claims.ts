@@ -12,11 +12,11 @@ export interface TokenHolder {
   held: Record<GrantKind, string[]>;
 }
 
-export interface Claims extends TokenHolder {
+export interface TokenClaims extends TokenHolder {
   expiresAt: number;
 }
 
-export function claimsOf(jwt: JwtConfig, payload: JWTPayload): Claims | AuthFailure {
+export function claimsOf(jwt: JwtConfig, payload: JWTPayload): TokenClaims | AuthFailure {
   const { sub, tid, exp = 0 } = payload;
   if (typeof sub !== 'string' || sub === '') return invalid('it has no "sub" claim');
   if (exp * 1000 <= Date.now()) return invalid('it has expired');

@@ -4,7 +4,7 @@ import type { JwtConfig } from '../../config/types.js';
 import { messageOf } from '../../protocol/errors.js';
 import { outboundFetch } from '../../base/outbound-fetch.js';
 import { AuthFailure } from './callers.js';
-import { type Claims, claimsOf, invalid } from './claims.js';
+import { type TokenClaims, claimsOf, invalid } from './claims.js';
 import { whyForeign } from './trust.js';
 
 type KeySet = ReturnType<typeof createRemoteJWKSet>;
@@ -24,7 +24,7 @@ export class Issuer {
 
   constructor(private readonly config: JwtConfig) {}
 
-  async verify(token: string): Promise<Claims | AuthFailure> {
+  async verify(token: string): Promise<TokenClaims | AuthFailure> {
     const checks = { algorithms: ALGORITHMS, requiredClaims: ['exp'], clockTolerance: EARLY_SECONDS };
     try {
       const { payload, protectedHeader } = await jwtVerify(token, this.#key, checks);

@@ -5,7 +5,7 @@ import { Cancellation } from '../../protocol/cancellation.js';
 import { toRpcError } from '../../protocol/errors.js';
 import { disguisedMethod } from '../../protocol/lookalikes.js';
 import { type Message, type Request } from '../../protocol/messages.js';
-import { LEGACY_REVISIONS, MODERN } from '../../protocol/vocabulary.js';
+import { eraOf, LEGACY_REVISIONS, MODERN } from '../../protocol/vocabulary.js';
 import { batchRefusal, expectsReply, serveBatch } from '../legacy/batch.js';
 import { Session } from '../legacy/session.js';
 import type { ModernEndpoint } from '../modern/endpoint.js';
@@ -64,7 +64,8 @@ export class McpRoute {
     if (Array.isArray(message)) return this.#batch(message, post);
     if (message.kind === 'invalid') return refuse(response, 400, message.error, message.id);
     const modern =
-      headers['mcp-protocol-version'] === MODERN || (message.kind !== 'response' && claimsModern(message.params));
+      eraOf(headers['mcp-protocol-version']) === 'modern' ||
+      (message.kind !== 'response' && claimsModern(message.params));
     if (message.kind === 'request') {
       if (modern) return this.#serveModern(message, post);
       if (message.method === 'initialize') return this.#initialize(message, post);
@@ -119,7 +120,7 @@ export class McpRoute {
 
   #batch(messages: Message[], post: Post): void {
     const { headers, response, caller } = post;
-    if (headers['mcp-protocol-version'] === MODERN) return refuse(response, 400, `${MODERN} has no batches`);
+    if (eraOf(headers['mcp-protocol-version']) === 'modern') return refuse(response, 400, `${MODERN} has no batches`);
     if (headers['mcp-session-id'] === undefined) return refuse(response, 400, 'A batch needs an Mcp-Session-Id');
     const session = this.#session(headers, response, caller);
     if (!session) return;

@@ -10,7 +10,7 @@ import type { HttpReply } from './response.js';
 
 const SWEEP_MS = 10_000;
 
-interface Slot {
+interface SessionSlot {
   session: Session;
   /** By the `awakeTime` clock, which stops while the process is suspended. */
   lastSeen: number;
@@ -20,7 +20,7 @@ interface Slot {
 
 /** The legacy HTTP sessions, longest idle first. Clients rarely send DELETE, so idle ones expire. */
 export class Sessions {
-  readonly #slots = new Map<string, Slot>();
+  readonly #slots = new Map<string, SessionSlot>();
   readonly #implied: LRUCache<string, string>;
   readonly #quota = new Quota();
   readonly #sweeper: Timer;
@@ -81,7 +81,7 @@ export class Sessions {
     this.keepOnly(() => false);
   }
 
-  #touch(slot: Slot): void {
+  #touch(slot: SessionSlot): void {
     const now = Math.floor(awakeTime());
     if (now <= slot.lastSeen) return;
     slot.lastSeen = now;

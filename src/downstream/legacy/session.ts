@@ -48,7 +48,7 @@ export class Session implements ClientSession {
       info: { name: info?.name, version: info?.version, instance: info?.instance },
       needsRounds: true,
       session: this,
-      connection: this.id,
+      id: this.id,
     };
     if (stringify([this.client.capabilities, this.client.info ?? null]).length > MAX_PROFILE_LENGTH) {
       throw invalidParams(`"capabilities" and the client's name exceed ${MAX_PROFILE_LENGTH} characters`);

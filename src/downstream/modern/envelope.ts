@@ -32,7 +32,7 @@ export function unsupportedVersion(requested: string): RpcError {
 }
 
 /** Throws the error that the specification asks for if a field is missing or malformed. */
-export function openEnvelope(params: JsonObject, caller: Caller, connection?: string): Envelope {
+export function openEnvelope(params: JsonObject, caller: Caller, id?: string): Envelope {
   const revision = versionOf(params);
   if (revision !== MODERN) throw unsupportedVersion(revision);
   const meta = params._meta as JsonObject;
@@ -52,7 +52,7 @@ export function openEnvelope(params: JsonObject, caller: Caller, connection?: st
   let rest: JsonObject | undefined;
   for (const key in meta) if (!FIELDS.has(key)) (rest ??= {})[key] = meta[key];
   params._meta = rest;
-  return { client: { caller, era: 'modern', revision: MODERN, capabilities, info, connection }, logLevel, params };
+  return { client: { caller, era: 'modern', revision: MODERN, capabilities, info, id }, logLevel, params };
 }
 
 function malformed(field: string, expected: string): RpcError {

@@ -3,7 +3,7 @@ import { ruleStores } from '../../cache/policy.js';
 import type { Config } from '../../config/types.js';
 import type { History } from './history.js';
 import { proposeRules, wasteOf } from './proposals.js';
-import { type Repeat, replay, type SubjectFindings, type Writer } from './replay.js';
+import { type Repeat, replay, type SubjectFindings, type WritingTool } from './replay.js';
 import { type ServerRules, serverRules } from './server-rules.js';
 import type { Advice, Named, Waste, WriterAdvice } from './types.js';
 
@@ -51,7 +51,7 @@ function mostCostly<T extends Waste>(items: T[]): T[] {
     .slice(0, MAX_LISTED);
 }
 
-function writerAdvice(writer: Writer, own: SubjectFindings[], others: Repeat[]): WriterAdvice {
+function writerAdvice(writer: WritingTool, own: SubjectFindings[], others: Repeat[]): WriterAdvice {
   const { target, hint } = writer.tool;
   const repeats = own.find(({ subject }) => subject.kind === 'tools' && subject.target === target)?.repeats ?? [];
   return {

@@ -13,7 +13,7 @@ export interface Repeat {
   /** The same for all repeats of one request. */
   request: string;
   /** The writing tools that would have ended its entry in between. */
-  endedBy: Writer[];
+  endedBy: WritingTool[];
 }
 
 export interface SubjectFindings {
@@ -29,7 +29,7 @@ export interface SubjectFindings {
   significantMeta: Set<string>;
 }
 
-export interface Writer {
+export interface WritingTool {
   tool: Observation;
   /** Whether `writes` says what it touches. */
   declared: boolean;
@@ -40,12 +40,12 @@ export interface Writer {
 
 interface Findings {
   subjects: SubjectFindings[];
-  writers: Writer[];
+  writers: WritingTool[];
 }
 
 export function replay({ observations, changing }: History, servers: Map<string, ServerRules>): Findings {
   const subjects = new Map<string, SubjectFindings>();
-  const writers = new Map<string, Writer>();
+  const writers = new Map<string, WritingTool>();
   const findingsOf = (subject: ServerSubject): SubjectFindings =>
     getOrAdd(subjects, subjectId(subject), () => noFindings(subject));
   for (const subject of changing) findingsOf(subject).changesByItself = true;
@@ -77,7 +77,7 @@ export function replay({ observations, changing }: History, servers: Map<string,
     latest.set(request, call).set(anyMeta, call);
     if (previous) {
       // An unmarked tool is judged as if it were read-only, which is the one case in which it could be cached.
-      const between = (writer: Writer): boolean => writer.lastEnd > previous.start && writer !== writers.get(id);
+      const between = (writer: WritingTool): boolean => writer.lastEnd > previous.start && writer !== writers.get(id);
       const endedBy = [...writers.values()].filter((writer) => between(writer) && writer.ends(findings));
       const repeat = { ms: call.end - call.start, at: call.start, previousAt: previous.end, request, endedBy };
       if (previous.answer === call.answer) findings.repeats.push(repeat);
@@ -104,7 +104,7 @@ function noFindings({ server, kind, target, exposed }: ServerSubject): SubjectFi
   };
 }
 
-function newWriter(tool: Observation, rulesOf: (subject: ServerSubject) => ServerRules): Writer {
+function newWriter(tool: Observation, rulesOf: (subject: ServerSubject) => ServerRules): WritingTool {
   const verdicts = new Map<SubjectFindings, boolean>();
   const ends = (findings: SubjectFindings): boolean =>
     getOrAdd(verdicts, findings, () => rulesOf(tool).ends(tool, findings.subject, rulesOf(findings.subject)));

@@ -2,7 +2,7 @@ import type { Limits } from '../../config/types.js';
 import { excerpt, messageOf } from '../../protocol/errors.js';
 import { within } from '../../base/waiting.js';
 import { asString, type JsonObject } from '../../protocol/json/json.js';
-import { extensionOf } from '../../protocol/profile.js';
+import { extensionOf } from '../../protocol/handshake.js';
 import type { Topic } from '../../protocol/vocabulary.js';
 import { UpstreamFailure } from '../../protocol/failure.js';
 import type { Channel } from '../../upstream/channel.js';
@@ -11,7 +11,7 @@ import { EncodedItems } from './encoded-items.js';
 import { whyMalformed, type Item, listedName, toItems } from './items.js';
 import { extensionFor, type Kind, KINDS } from './kinds.js';
 import { dropUncompilable } from './output-schemas.js';
-import { type Pages, readPages } from './pages.js';
+import { type ListPages, readPages } from './pages.js';
 
 // SDK servers declare that they announce changes, but not those to what a template's callback lists.
 const ANNOUNCED_TRUST_MS = 10_000;
@@ -215,7 +215,7 @@ export class CatalogList {
     }
   }
 
-  #fetch(): Promise<Pages> {
+  #fetch(): Promise<ListPages> {
     const { kind } = this;
     const { channel, limits } = this.options;
     const { method, id } = KINDS[kind];
@@ -232,7 +232,7 @@ export class CatalogList {
     );
   }
 
-  #accept(pages: Pages, asked: boolean, caughtUp: boolean): void {
+  #accept(pages: ListPages, asked: boolean, caughtUp: boolean): void {
     const { channel } = this.options;
     const before = this.items;
     const items = toItems(this.kind, pages.entries, this.options.names());
@@ -265,9 +265,11 @@ export class CatalogList {
   }
 
   get #offered(): boolean {
-    const { profile } = this.options.channel;
+    const { handshake } = this.options.channel;
     const extension = extensionFor(this.kind);
-    return (extension ? extensionOf(profile, extension) : profile?.capabilities[KINDS[this.kind].topic]) !== undefined;
+    return (
+      (extension ? extensionOf(handshake, extension) : handshake?.capabilities[KINDS[this.kind].topic]) !== undefined
+    );
   }
 
   #itemsOf(entries: JsonObject[]): Item[] {

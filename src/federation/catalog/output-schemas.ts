@@ -3,13 +3,13 @@ import { inSlices } from '../../base/slices.js';
 import { excerpt, messageOf } from '../../protocol/errors.js';
 import { type JsonObject, stringify } from '../../protocol/json/json.js';
 import type { Item } from './items.js';
-import { MAX_PROBLEMS, type Pages } from './pages.js';
+import { MAX_PROBLEMS, type ListPages } from './pages.js';
 
 /** As the SDK has them. */
 const OPTIONS = { strict: false, validateSchema: false, logger: false } as const;
 
 /** Takes the output schema off each tool where it does not compile. Those of `accepted` are known to. */
-export async function dropUncompilable({ entries, problems }: Pages, accepted: readonly Item[]): Promise<void> {
+export async function dropUncompilable({ entries, problems }: ListPages, accepted: readonly Item[]): Promise<void> {
   const textOf = ({ outputSchema }: JsonObject): string => (outputSchema ? stringify(outputSchema) : '');
   const compiled = new Set(['', ...accepted.map(({ source }) => textOf(source))]);
   const unknown = [...entries].filter(([, tool]) => !compiled.has(textOf(tool)));

@@ -11,7 +11,7 @@ const MAX_BARREN_PAGES = 100;
 const MAX_RESTARTS = 2;
 export const MAX_PROBLEMS = 10;
 
-export interface Pages {
+export interface ListPages {
   /** By id, in the upstream's order. */
   entries: Map<string, JsonObject>;
   /** The shortest hint on any page. */
@@ -29,10 +29,10 @@ export interface Listing {
 }
 
 /** Reads a list to its end, or to the point where it is plain that it has none. */
-export async function readPages(listing: Listing, limits: Limits, restarts = 0): Promise<Pages> {
-  const pages: Pages = { entries: new Map(), ttlMs: undefined, via: [], problems: [] };
+export async function readPages(listing: Listing, limits: Limits, restarts = 0): Promise<ListPages> {
+  const pages: ListPages = { entries: new Map(), ttlMs: undefined, via: [], problems: [] };
   const cursors = new Set<string>();
-  const stop = (problem: string): Pages => ({ ...pages, problems: [...pages.problems, problem] });
+  const stop = (problem: string): ListPages => ({ ...pages, problems: [...pages.problems, problem] });
   let cursor: string | undefined;
   let barren = 0;
   let size = 0;
@@ -72,7 +72,7 @@ export async function readPages(listing: Listing, limits: Limits, restarts = 0):
 }
 
 /** Returns whether all of the page had room. */
-function absorb(pages: Pages, page: JsonObject, { field, id, flaw }: Listing, room: number): boolean {
+function absorb(pages: ListPages, page: JsonObject, { field, id, flaw }: Listing, room: number): boolean {
   const ttlMs = upstreamTtl(page);
   if (ttlMs !== undefined) pages.ttlMs = Math.min(ttlMs, pages.ttlMs ?? Infinity);
   pages.via = asArray(asObject(page._meta)?.[Meta.via]).filter((instance) => typeof instance === 'string');

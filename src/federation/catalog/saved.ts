@@ -1,6 +1,6 @@
 import { type DocumentStore, serverLabel } from '../../cache/stores/shared-store.js';
 import { type JsonObject, parse, stringify } from '../../protocol/json/json.js';
-import { afterHandshake, type KnownEras, type Profile } from '../../protocol/profile.js';
+import { afterHandshake, type KnownEras, type Handshake } from '../../protocol/handshake.js';
 import type { Era } from '../../protocol/vocabulary.js';
 import type { ListKey } from '../sharing.js';
 import type { Kind } from './kinds.js';
@@ -11,7 +11,7 @@ const [PLAIN, EXACT] = ['p', 'x'];
 
 /** A server's handshake and lists, as it gave them. */
 export type Snapshot = {
-  profile: Profile;
+  handshake: Handshake;
   lists: Partial<Record<Kind, { entries: JsonObject[]; problems: string[] }>>;
   /** When a running server last confirmed them. */
   checkedAt: number;
@@ -43,7 +43,7 @@ export class SavedCatalog {
   }
 
   save(snapshot: Snapshot): void {
-    this.#write(this.#catalogKey(snapshot.profile.era), snapshot);
+    this.#write(this.#catalogKey(snapshot.handshake.era), snapshot);
   }
 
   lastStart(): LastStart {

@@ -4,10 +4,10 @@ import { asNumber, asString, isObject, type Json } from '../../protocol/json/jso
 import { skillFlaw } from './skill-shape.js';
 
 /** Returns the path to the first malformed field, which is empty for the value itself, or nothing if it is valid. */
-type Check = (value: Json | undefined) => string | undefined;
+type ShapeCheck = (value: Json | undefined) => string | undefined;
 
 const is =
-  (test: (value: Json | undefined) => boolean): Check =>
+  (test: (value: Json | undefined) => boolean): ShapeCheck =>
   (value) =>
     test(value) ? undefined : '';
 const text = is((value) => asString(value) !== undefined);
@@ -17,14 +17,14 @@ const fraction = is((value) => {
   const number = asNumber(value) ?? NaN;
   return number >= 0 && number <= 1;
 });
-const oneOf = (...values: string[]): Check => is((value) => values.includes(value as string));
+const oneOf = (...values: string[]): ShapeCheck => is((value) => values.includes(value as string));
 const listOf =
-  (check: Check): Check =>
+  (check: ShapeCheck): ShapeCheck =>
   (value) =>
     Array.isArray(value) ? value.map(check).find((path) => path !== undefined) : '';
 
 /** An optional field that is `null` is dropped: that is how some languages spell "absent". */
-function shape(required: Record<string, Check>, optional: Record<string, Check>): Check {
+function shape(required: Record<string, ShapeCheck>, optional: Record<string, ShapeCheck>): ShapeCheck {
   const fields = Object.entries({ ...required, ...optional });
   return (value) => {
     if (!isObject(value)) return '';
@@ -78,7 +78,7 @@ const schemaParts = { $schema: text, properties, required: listOf(text) };
 const objectSchema = shape({ type: oneOf('object') }, schemaParts);
 
 /** Arguments are an object whatever the schema says. The Python SDK takes a schema without a `type`, and others do not. */
-const inputSchema: Check = (value) => {
+const inputSchema: ShapeCheck = (value) => {
   if (isObject(value)) value.type ??= 'object';
   return objectSchema(value);
 };

@@ -35,9 +35,9 @@ function checkVariables(template: string, params: JsonObject): void {
 }
 
 async function ask(connection: UpstreamConnection, ref: JsonObject, call: Call): Promise<JsonObject> {
-  const { profile } = connection;
+  const { handshake } = connection;
   // We advertise completions for all servers. The capability is younger than the method, so the oldest are always asked.
-  const unable = profile && profile.revision >= '2025-03-26' && !profile.capabilities.completions;
+  const unable = handshake && handshake.revision >= '2025-03-26' && !handshake.capabilities.completions;
   if (unable) return { completion: { values: [] } };
   return decodeResult(await forward({ call: { ...call, params: { ...call.params, ref } }, connection }));
 }

@@ -2,7 +2,7 @@ import type { Call } from '../../protocol/call.js';
 import { invalidCursor } from '../../protocol/errors.js';
 import { asString, encode, type JsonObject } from '../../protocol/json/json.js';
 import { byteLength } from '../../protocol/json/payload.js';
-import { extensionOf } from '../../protocol/profile.js';
+import { extensionOf } from '../../protocol/handshake.js';
 import type { Item } from '../catalog/items.js';
 import { type ExtensionKind, KINDS } from '../catalog/kinds.js';
 import { hasCursor } from '../catalog/pages.js';
@@ -12,8 +12,8 @@ import type { Upstream } from '../servers/upstream.js';
 import { MAX_PAGE_BYTES } from './lists.js';
 
 /** Whether the server's handshake says that it has none of these. */
-export function lacks({ profile }: UpstreamConnection, kind: ExtensionKind): boolean {
-  return profile !== undefined && !extensionOf(profile, KINDS[kind].extension);
+export function lacks({ handshake }: UpstreamConnection, kind: ExtensionKind): boolean {
+  return handshake !== undefined && !extensionOf(handshake, KINDS[kind].extension);
 }
 
 /** One page of all servers' skills or events, each as `show` returns it. The cursor is a position, and holds no state. */

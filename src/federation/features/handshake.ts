@@ -2,7 +2,7 @@ import type { Config } from '../../config/types.js';
 import { type Call, type Client, hasExtension } from '../../protocol/call.js';
 import { Code, RpcError } from '../../protocol/errors.js';
 import { asObject, type JsonObject } from '../../protocol/json/json.js';
-import { extensionOf } from '../../protocol/profile.js';
+import { extensionOf } from '../../protocol/handshake.js';
 import { Extension, Meta, MODERN, PRODUCT } from '../../protocol/vocabulary.js';
 import { within } from '../../base/waiting.js';
 import type { UpstreamConnection } from '../servers/connection.js';
@@ -42,21 +42,23 @@ async function describe({ resourceTools }: Config, registry: Registry, client: C
 }
 
 function capabilities(connections: UpstreamConnection[], client: Client): JsonObject {
-  const profiles = connections.flatMap(({ profile }) => profile ?? []);
-  const sameEra = profiles.filter(({ era }) => era === client.era).map((profile) => profile.capabilities);
+  const handshakes = connections.flatMap(({ handshake }) => handshake ?? []);
+  const sameEra = handshakes.filter(({ era }) => era === client.era).map((handshake) => handshake.capabilities);
   const extensions: JsonObject = {};
-  const apps = profiles.find((profile) => hasExtension(profile.capabilities, Extension.apps));
+  const apps = handshakes.find((handshake) => hasExtension(handshake.capabilities, Extension.apps));
   if (apps) extensions[Extension.apps] = asObject(apps.capabilities.extensions)?.[Extension.apps];
   if (client.era === 'modern' && sameEra.some((own) => hasExtension(own, Extension.tasks))) {
     extensions[Extension.tasks] = {};
   }
-  const skills = profiles.map((profile) => extensionOf(profile, Extension.skills)).filter((settings) => !!settings);
+  const skills = handshakes
+    .map((handshake) => extensionOf(handshake, Extension.skills))
+    .filter((settings) => !!settings);
   if (skills.length > 0) {
     extensions[Extension.skills] = skills.some(({ directoryRead }) => directoryRead === true)
       ? { directoryRead: true }
       : {};
   }
-  if (client.era === 'modern' && profiles.some((profile) => extensionOf(profile, Extension.events))) {
+  if (client.era === 'modern' && handshakes.some((handshake) => extensionOf(handshake, Extension.events))) {
     extensions[Extension.events] = {};
   }
   const tasks = client.era === 'legacy' ? sameEra.flatMap((own) => asObject(own.tasks) ?? []) : [];

@@ -2,6 +2,7 @@ import { percentDecoded } from '../../base/uri-tree.js';
 import type { Client } from '../../protocol/call.js';
 import { Code, excerpt, RpcError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json/json.js';
+import { OWN_SCHEME } from '../../protocol/vocabulary.js';
 import type { UpstreamConnection } from '../servers/connection.js';
 import type { Registry } from '../servers/registry.js';
 import { describeFailures, failingServers, FAILURES_HEADING } from './failures.js';
@@ -11,11 +12,12 @@ const SHOWN_LENGTH = 2048;
 /** What the failing servers may take of the index if the others need the rest. */
 const FAILURES_SHARE = 1 / 3;
 const MAX_SUMMARY_LENGTH = 300;
-const URI = 'mcp-federate://instructions';
+const URI = `${OWN_SCHEME}instructions`;
 
-type Line = [name: string, text: string];
+type IndexLine = [name: string, text: string];
 
-const textOf = ({ profile }: UpstreamConnection): string => (profile?.instructions?.trim() ? profile.instructions : '');
+const textOf = ({ handshake }: UpstreamConnection): string =>
+  handshake?.instructions?.trim() ? handshake.instructions : '';
 
 /** All servers' instructions, each under its name. If a client may cut them short, an index comes first. */
 export function mergeInstructions(connections: UpstreamConnection[], hasReadTool: boolean): string | undefined {
@@ -24,7 +26,7 @@ export function mergeInstructions(connections: UpstreamConnection[], hasReadTool
   if (whole.length <= SHOWN_LENGTH || (only && whole === textOf(only))) return whole || undefined;
   const failing = failingServers(connections);
   const speaking = connections.filter(textOf);
-  const summaries = speaking.map((each): Line => [each.upstream.name, summaryOf(textOf(each))]);
+  const summaries = speaking.map((each): IndexLine => [each.upstream.name, summaryOf(textOf(each))]);
   const how = hasReadTool ? 'call read_resource with' : 'read the resource';
   const heading = `These servers have instructions. Before you use one, ${how} ${URI}/NAME for the rest, unless it follows below:`;
 
@@ -35,9 +37,8 @@ export function mergeInstructions(connections: UpstreamConnection[], hasReadTool
   return [failures, index, rest].filter(Boolean).join('\n\n');
 }
 
-/** Answers a read of the URIs that the index names, and nothing for any other. */
+/** Answers a read of the URIs that the index names. */
 export function readInstructions(registry: Registry, client: Client, uri: string): JsonObject | undefined {
-  if (!uri.startsWith(URI)) return undefined;
   const connections = registry.connectionsFor(client);
   const named = connections.find(({ upstream }) => percentDecoded(uri) === percentDecoded(`${URI}/${upstream.name}`));
   if (named || uri === URI) {
@@ -73,7 +74,7 @@ function summaryOf(text: string): string {
 }
 
 /** A list of at most `room` characters. The longest texts are shortened first, and names are left out last. */
-function fitted(heading: string, lines: Line[], room: number): string {
+function fitted(heading: string, lines: IndexLine[], room: number): string {
   if (lines.length === 0) return '';
   for (let length = MAX_SUMMARY_LENGTH + 1; length > 1; length -= Math.ceil(length / 20)) {
     const list = [heading, ...lines.map(([name, text]) => `- ${name}: ${shortened(text, length)}`)].join('\n');

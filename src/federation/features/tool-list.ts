@@ -47,6 +47,6 @@ function staysListed(search: ToolSearch, client: Client): (tool: Listed) => bool
 /** Tasks are offered only where client and upstream share an era. */
 function forEra({ connection, item, name }: Listed, client: Client): JsonObject | undefined {
   const value = name === item.value.name ? item.value : { ...item.value, name };
-  if (value.execution === undefined || connection.profile?.era === client.era) return value;
+  if (value.execution === undefined || connection.handshake?.era === client.era) return value;
   return asObject(value.execution)?.taskSupport === 'required' ? undefined : { ...value, execution: undefined };
 }

@@ -5,7 +5,7 @@ import type { Log } from '../../telemetry/log.js';
 import { forward } from '../forwarding/forward.js';
 import type { UpstreamConnection } from '../servers/connection.js';
 import type { Registry } from '../servers/registry.js';
-import { warms } from '../servers/startup.js';
+import { warms } from '../catalog/startup.js';
 import type { Upstream } from '../servers/upstream.js';
 import { skillFileTest } from './skills/skills.js';
 

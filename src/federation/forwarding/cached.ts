@@ -23,7 +23,7 @@ export const cached: Step = (next) =>
     // Read-only does not mean repeatable, and a server can promise a lifetime only where there are caching hints.
     if (!rule && !cacheHints) return next(routed);
     // The keys depend on the server's era.
-    const starting = !connection.profile && connection.wake();
+    const starting = !connection.handshake && connection.wake();
     if (starting) return call.cancellation.race(starting).then(() => serve(routed));
     if (rule?.warm && !prefetch && kind === 'resources') {
       connection.warmReads.add(target, call.client, entryKey(connection, call).client);

@@ -25,12 +25,12 @@ export function clientRoots(): CallMiddleware {
   function withRoots(call: Call): Call {
     const { client, params } = call;
     if (params.requestState !== KEY) {
-      const roots = client.connection === undefined ? undefined : remembered.get(client.connection);
+      const roots = client.id === undefined ? undefined : remembered.get(client.id);
       const firstRound = params.requestState === undefined && params.inputResponses === undefined;
       return { ...call, client: { ...client, roots, rootsUnknown: !roots && firstRound } };
     }
     const roots = rootsOf(asObject(asObject(params.inputResponses)?.[KEY])?.roots);
-    if (client.connection !== undefined) remembered.set(client.connection, roots);
+    if (client.id !== undefined) remembered.set(client.id, roots);
     return {
       ...call,
       client: { ...client, roots },

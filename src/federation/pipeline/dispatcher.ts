@@ -20,7 +20,7 @@ import { Warmer } from '../features/warming.js';
 import type { ConnectionEvents } from '../servers/connection-options.js';
 import type { UpstreamConnection } from '../servers/connection.js';
 import { Registry } from '../servers/registry.js';
-import type { StartMode } from '../servers/startup.js';
+import type { StartMode } from '../catalog/startup.js';
 import type { Upstream } from '../servers/upstream.js';
 import { clientRoots } from './client-roots.js';
 import type { Gateway } from './gateway.js';

@@ -12,12 +12,12 @@ import type { Registry } from '../servers/registry.js';
 type NamedKind = 'tools' | 'prompts';
 
 /** A server, with the list of it that the client is shown. */
-interface Source {
+interface NamedList {
   pool: ConnectionPool;
   list: CatalogList;
 }
 
-export interface NameRoute extends Source {
+export interface NameRoute extends NamedList {
   /** The server's own name. */
   own: string;
   /** Unset for a name that the server does not list. It may still know it. */
@@ -53,11 +53,11 @@ export function routeName(registry: Registry, client: Client, kind: NamedKind, n
     .then((route) => authorize(route, client, kind, name));
 }
 
-function sourceOf(pool: ConnectionPool, client: Client, kind: NamedKind): Source {
+function sourceOf(pool: ConnectionPool, client: Client, kind: NamedKind): NamedList {
   return { pool, list: pool.listedFor(client).catalog.list(kind) };
 }
 
-function lookUp(sources: Source[], name: string): NameRoute | undefined {
+function lookUp(sources: NamedList[], name: string): NameRoute | undefined {
   for (const { pool, list } of sources) {
     const item = list.byExposed(name);
     if (item) return { pool, list, own: item.own, item };
@@ -70,7 +70,7 @@ async function routeUnlisted(
   client: Client,
   kind: NamedKind,
   name: string,
-  likely: Source[],
+  likely: NamedList[],
 ): Promise<NameRoute> {
   await Promise.all(likely.map(({ list }) => (list.state === 'saved' ? list.confirm() : list.current())));
   const unprefixed = registry.find('', client.caller);

@@ -1,10 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Awaitable } from '../../base/middleware.js';
-import { ignore, within } from '../../base/waiting.js';
+import { within } from '../../base/waiting.js';
 import type { Origin } from '../../cache/request.js';
 import type { Call, Client } from '../../protocol/call.js';
 import { asString, type JsonObject } from '../../protocol/json/json.js';
-import { announcesChanges, type KnownEras, offersSubscriptions, type Profile } from '../../protocol/profile.js';
+import { announcesChanges, type KnownEras, offersSubscriptions, type Handshake } from '../../protocol/handshake.js';
 import { type Era, type LogLevel, TOPICS } from '../../protocol/vocabulary.js';
 import { Channel } from '../../upstream/channel.js';
 import type { ChannelStatus } from '../../upstream/diagnostics.js';
@@ -18,14 +17,13 @@ import { type Audience, type ConnectionFacts, dependsOnRoots, listKey, mayHoldSt
 import { ServerState } from './client-state.js';
 import type { ConnectionOptions, Siblings } from './connection-options.js';
 import { RootsSync } from './roots.js';
-import { type StartMode, Startup } from './startup.js';
+import { type StartMode, Startup } from '../catalog/startup.js';
+import { Stops } from './stops.js';
 import type { Changes, Upstream } from './upstream.js';
-import { Usage } from './usage.js';
+import { ClientUsage } from './usage.js';
 import { WarmReads } from './warm-reads.js';
 
 const LIST_CHANGES = new Map(TOPICS.map((topic) => [`notifications/${topic}/list_changed`, topic]));
-/** A server that has been written to gets this long to save its work, even if somebody waits for it to end. */
-const SAVING_MS = 2000;
 const ONE_COPY = 'Another copy of it is running for another client. If it can run only once, set "isolation": "shared"';
 
 let serials = 0;
@@ -35,7 +33,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   readonly serial = ++serials;
   readonly introduced: Client | undefined;
   readonly catalog: Catalog;
-  readonly usage = new Usage();
+  readonly usage = new ClientUsage();
   readonly #channel: Channel;
   readonly #startup: Startup;
   readonly #roots: RootsSync;
@@ -46,8 +44,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   #abandoned = false;
   #failing = false;
   #questions = 0;
-  /** Tells the process that was last stopped that somebody waits for its end. */
-  #hurry: (atOnce: boolean) => void = ignore;
+  readonly #stops = new Stops();
 
   constructor(
     readonly upstream: Upstream,
@@ -83,7 +80,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
       knownEra,
       wantedEra: () => eras.wanted(this.audience),
       serves: (client) => this.audience.owner !== undefined || this.serves(client),
-      exclusive: () => this.audience.owner?.connection !== undefined,
+      exclusive: () => this.audience.owner?.id !== undefined,
       rootsSettled: () => this.#roots.settled(),
       remedy: () => ('command' in server.endpoint && siblings.anotherRuns() ? ONE_COPY : undefined),
       events: {
@@ -134,8 +131,8 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
     return this.#audience;
   }
 
-  get profile(): Profile | undefined {
-    return this.#channel.profile;
+  get handshake(): Handshake | undefined {
+    return this.#channel.handshake;
   }
 
   get running(): boolean {
@@ -232,8 +229,8 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   }
 
   /** Begins asleep, with the handshake and lists of another connection to the server. */
-  startLike({ profile, catalog }: UpstreamConnection): void {
-    if (profile) this.#channel.assume(profile);
+  startLike({ handshake, catalog }: UpstreamConnection): void {
+    if (handshake) this.#channel.assume(handshake);
     this.catalog.restore(catalog);
   }
 
@@ -245,7 +242,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   /** Something to wait for while the server has never said what it offers, for `ms` from its start at most. */
   firstHandshake(ms: number): Promise<unknown> | undefined {
     const left = this.#channel.wokenAt + ms - Date.now();
-    return this.starting && !this.profile && left > 0 ? within(left, this.starting) : undefined;
+    return this.starting && !this.handshake && left > 0 ? within(left, this.starting) : undefined;
   }
 
   /** Whether a call that was routed by `list` can be sent at once. */
@@ -292,7 +289,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   }
 
   subscribe(uri: string): Watch | undefined {
-    return this.profile && offersSubscriptions(this.profile) ? this.watches.hold(uri) : undefined;
+    return this.handshake && offersSubscriptions(this.handshake) ? this.watches.hold(uri) : undefined;
   }
 
   unsubscribe(watch: Watch): void {
@@ -346,7 +343,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
 
   /** Somebody waits for the stopped server to end. Unless that must be `atOnce`, it may still save its work. */
   hurry(atOnce = false): void {
-    this.#hurry(atOnce);
+    this.#stops.hurry(atOnce);
   }
 
   async #restart(because: string): Promise<void> {
@@ -355,20 +352,9 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   }
 
   #stop(state: 'idle' | 'closed', because: string): Promise<void> {
-    const savedBy = this.hasState ? performance.now() + SAVING_MS : 0;
-    const hurryEarlier = this.#hurry;
-    const hurried = new Promise<void>((resolve) => {
-      this.#hurry = (atOnce) => {
-        hurryEarlier(atOnce);
-        if (atOnce || savedBy <= performance.now()) resolve();
-        else void sleep(savedBy - performance.now(), undefined, { ref: false }).then(resolve);
-      };
-    });
-    const hurry = this.#hurry;
+    const mayBeSaving = this.hasState;
     this.#loseState(because);
-    return this.#channel.stop(state, undefined, hurried).finally(() => {
-      if (this.#hurry === hurry) this.#hurry = ignore;
-    });
+    return this.#stops.run(mayBeSaving, (hurried) => this.#channel.stop(state, undefined, hurried));
   }
 
   #loseState(because: string): void {
@@ -409,8 +395,8 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   }
 
   #interrupted(cause: 'lost' | 'stopped'): void {
-    const { profile, upstream } = this;
-    upstream.cache.gap(this, cause === 'lost' && !!profile && announcesChanges(profile, 'resources'));
+    const { handshake, upstream } = this;
+    upstream.cache.gap(this, cause === 'lost' && !!handshake && announcesChanges(handshake, 'resources'));
     this.catalog.expire();
   }
 

@@ -1,10 +1,10 @@
 import type { ServerConfig } from '../../config/types.js';
-import { afterHandshake, type KnownEras, type Profile } from '../../protocol/profile.js';
+import { afterHandshake, type KnownEras, type Handshake } from '../../protocol/handshake.js';
 import type { Era } from '../../protocol/vocabulary.js';
 import { isInstance, isolationOf } from '../sharing.js';
 
 /** A client, or the audience of a connection that was opened for one. The primary connection was not, and has no era. */
-interface Served {
+interface WithEra {
   era?: Era;
 }
 
@@ -27,7 +27,7 @@ export class Eras {
 
   constructor(
     server: ServerConfig,
-    private readonly soleClient: Served | undefined,
+    private readonly soleClient: WithEra | undefined,
     /** The era of the first client, once there is one. */
     private expected: Era | undefined,
   ) {
@@ -44,16 +44,16 @@ export class Eras {
   }
 
   /** The era in which the server is spoken to for a client. */
-  of({ era }: Served): Era | undefined {
+  of({ era }: WithEra): Era | undefined {
     return era && this.apart ? era : this.main;
   }
 
-  expect({ era }: Served): void {
+  expect({ era }: WithEra): void {
     this.expected ??= era;
   }
 
   /** The era to use if the server speaks both. If this is unset, the handshake tries both and prefers legacy. */
-  wanted({ era }: Served): Era | undefined {
+  wanted({ era }: WithEra): Era | undefined {
     if (this.soleClient) return this.soleClient.era;
     if (this.#oneCopy) return undefined;
     if (this.apart) return era ?? this.main;
@@ -61,7 +61,7 @@ export class Eras {
   }
 
   /** The era to begin a handshake in, which spares the probe. Unset if that is not sure. `saved` is from earlier proxies. */
-  known(served: Served, saved: KnownEras): Era | undefined {
+  known(served: WithEra, saved: KnownEras): Era | undefined {
     const { era, dual } = this.#confirmed ? { era: this.main, dual: this.#dual } : saved;
     const wanted = this.wanted(served);
     if (dual) return this.#oneCopy ? 'legacy' : (wanted ?? served.era ?? this.expected ?? era);
@@ -86,7 +86,7 @@ export class Eras {
    * Sets `main` from the handshakes of the primary connection and of all that are running. Returns whether any client
    * is now served in another era than before.
    */
-  review(primary: Profile | undefined, running: Profile[]): boolean {
+  review(primary: Handshake | undefined, running: Handshake[]): boolean {
     const [formerMain, wasApart] = [this.main, this.#wasApart];
     const legacy = running.find(({ era }) => era === 'legacy');
     // During an upgrade or a rollback, a server of one era runs in both. Callers must not share while any copy is legacy.

@@ -14,7 +14,7 @@ import {
 import type { UpstreamConnection } from './connection.js';
 import { OpenConnections, type OpenConnectionsOptions } from './open-connections.js';
 import { RootsNeeded } from './roots.js';
-import { type StartMode, startsAtOnce } from './startup.js';
+import { type StartMode, startsAtOnce } from '../catalog/startup.js';
 import type { Changes, Upstream } from './upstream.js';
 
 export interface PoolOptions extends OpenConnectionsOptions {
@@ -80,7 +80,7 @@ export class ConnectionPool {
   forToolCall(client: Client): UpstreamConnection {
     const found = this.acquire(client);
     // Without a handshake the server is down, and the call only says so.
-    if (found.audience.owner || !found.profile || !getsOwnConnection(this.upstream, client)) return found;
+    if (found.audience.owner || !found.handshake || !getsOwnConnection(this.upstream, client)) return found;
     const own = this.#dedicate(found, client);
     own.noteRequest(client);
     return own;
@@ -123,8 +123,8 @@ export class ConnectionPool {
   /** Returns whether what is known of the server's eras has changed which connection serves which client. */
   reviewEra(): boolean {
     const { eras } = this.upstream;
-    const running = this.connections.flatMap(({ running, profile }) => (running && profile) || []);
-    const moved = eras.review(this.primary.profile, running);
+    const running = this.connections.flatMap(({ running, handshake }) => (running && handshake) || []);
+    const moved = eras.review(this.primary.handshake, running);
     // A connection for one of two eras has no clients once the server turns out to speak only one.
     for (const connection of eras.apart ? [] : this.connections) if (connection.audience.key.era) connection.abandon();
     return moved;
@@ -167,7 +167,7 @@ export class ConnectionPool {
     const own = getsOwnConnection(upstream, client) && listsOnOwnConnection(client);
     const connection = this.#open.add(this.#audienceFor(client, own), shared);
     // A modern client has been shown the shared connection's lists. A legacy one with roots has yet to list.
-    if (shared?.profile && client.roots) connection.startLike(shared);
+    if (shared?.handshake && client.roots) connection.startLike(shared);
     else connection.start(own && options.mode === 'eager' ? 'lazy' : options.mode);
     return connection;
   }

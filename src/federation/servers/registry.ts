@@ -10,7 +10,7 @@ import { succeeds } from '../sharing.js';
 import { StateLedger } from './client-state.js';
 import type { UpstreamConnection } from './connection.js';
 import { ConnectionPool, type PoolOptions } from './pool.js';
-import type { StartMode } from './startup.js';
+import type { StartMode } from '../catalog/startup.js';
 import { type Counts, Upstream } from './upstream.js';
 
 interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | 'documents' | 'mode'> {

@@ -8,7 +8,7 @@ import type { Client, ClientSession, Roots } from '../../protocol/call.js';
 import { Cancellation } from '../../protocol/cancellation.js';
 import { asArray, asObject, asString, type Json, type JsonObject, stringify } from '../../protocol/json/json.js';
 import type { Channel } from '../../upstream/channel.js';
-import { folderId } from './surroundings.js';
+import { folderId } from '../surroundings.js';
 
 const PING_WAIT_MS = 1000;
 const ANSWER_WAIT_MS = 2000;
@@ -61,7 +61,7 @@ export class RootsSync {
   update(roots: Roots): boolean {
     if (roots.key === this.#roots?.key) return false;
     this.#roots = roots;
-    if (this.channel.profile?.era === 'modern') return false;
+    if (this.channel.handshake?.era === 'modern') return false;
     if (this.channel.state === 'idle') return true;
     this.channel.notify('notifications/roots/list_changed', {});
     this.expectQuestion();
@@ -71,7 +71,7 @@ export class RootsSync {
   /** A legacy client has announced other roots. */
   changed(): void {
     this.#legacyRoots = undefined;
-    if (this.channel.state !== 'idle' && this.channel.profile?.era === 'legacy') this.expectQuestion();
+    if (this.channel.state !== 'idle' && this.channel.handshake?.era === 'legacy') this.expectQuestion();
   }
 
   /** Equal for the same folders. Unset if the client has not named its roots, or the server goes by other ones. */

@@ -27,7 +27,7 @@ import {
 } from '../sharing.js';
 import type { StateLedger } from './client-state.js';
 import { Eras } from './eras.js';
-import { surroundingsOf } from './surroundings.js';
+import { surroundingsOf } from '../surroundings.js';
 
 export interface UpstreamOptions {
   limits: Limits;

@@ -11,7 +11,7 @@ interface Visit {
 }
 
 /** How clients have used one connection. */
-export class Usage {
+export class ClientUsage {
   /** When a client last asked for anything, cache hits included. */
   #lastAsked: number | undefined;
   readonly #openedAt = Date.now();

@@ -17,7 +17,7 @@ export interface Callback {
   close(): void;
 }
 
-interface Address {
+interface CallbackAddress {
   host: string;
   /** 0 for a free one. */
   port: number;
@@ -53,7 +53,7 @@ export async function listenForCallback(oauth: OAuthConfig | undefined): Promise
 }
 
 /** Issuers compare redirect URIs as text, so a configured one is never normalised. */
-function addressOf({ redirectUri, callbackPort = 0 }: Partial<OAuthConfig> = {}): Address {
+function addressOf({ redirectUri, callbackPort = 0 }: Partial<OAuthConfig> = {}): CallbackAddress {
   // A fixed port belongs to a client registered beforehand, and MCP clients have those registered with `localhost`.
   const written = redirectUri ?? `http://${callbackPort ? 'localhost' : '127.0.0.1'}/callback`;
   const [, origin, name, ownPort, rest = ''] = LOOPBACK_URI.exec(written) ?? [];

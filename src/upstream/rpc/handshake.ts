@@ -3,7 +3,7 @@
 import { asArray } from '../../protocol/json/json.js';
 import { type Era, MODERN } from '../../protocol/vocabulary.js';
 import { ignore, within } from '../../base/waiting.js';
-import { Connection } from './connection.js';
+import { ServerSession } from './server-session.js';
 import { type FailureKind, UpstreamFailure } from '../../protocol/failure.js';
 import { initialize } from './initialize.js';
 import { clientInfo, declaredCapabilities, type Introduction, modernMeta } from './introduction.js';
@@ -24,14 +24,14 @@ interface HandshakeOptions extends Introduction {
   mayBeSse: boolean;
 }
 
-export async function negotiate(options: HandshakeOptions, era: Era | 'auto'): Promise<Connection> {
+export async function negotiate(options: HandshakeOptions, era: Era | 'auto'): Promise<ServerSession> {
   const peer = await options.dial(false);
   if (era === 'legacy') return legacyOrSse(options, peer);
   if (era === 'modern') return discover(options, peer);
   return options.wantedEra() === 'legacy' ? legacyFirst(options, peer) : modernFirst(options, peer);
 }
 
-async function modernFirst(options: HandshakeOptions, peer: Peer): Promise<Connection> {
+async function modernFirst(options: HandshakeOptions, peer: Peer): Promise<ServerSession> {
   const probe = discover(options, peer);
   // A server that prints an error about the probe and then stays silent is stuck, not slow to start.
   const probeError = peer.printed((line) => line.includes('server/discover') && /error|exception/i.test(line));
@@ -43,7 +43,8 @@ async function modernFirst(options: HandshakeOptions, peer: Peer): Promise<Conne
   };
   if ((await within(PROBE_TIMEOUT_MS, probe)) || (!peer.streamPerRequest && (await isSlowStarter()))) {
     const outcome = await probe.catch((error: unknown) => ({ error }));
-    if (outcome instanceof Connection) return options.wantedEra() === 'modern' ? outcome : tryLegacy(options, outcome);
+    if (outcome instanceof ServerSession)
+      return options.wantedEra() === 'modern' ? outcome : tryLegacy(options, outcome);
     if (isKind(outcome.error, 'unavailable')) throw outcome.error;
     if (isKind(outcome.error, 'unauthorized')) {
       // Gateways answer a method that they do not know as they do a missing login.
@@ -61,7 +62,7 @@ async function modernFirst(options: HandshakeOptions, peer: Peer): Promise<Conne
 }
 
 /** The probe commits no server to an era, so one start tells both whether it speaks legacy, and serves in it if so. */
-async function tryLegacy(options: HandshakeOptions, modern: Connection): Promise<Connection> {
+async function tryLegacy(options: HandshakeOptions, modern: ServerSession): Promise<ServerSession> {
   const { peer } = modern;
   const attempt = initialize(options, peer).catch(ignore);
   const answered = await within(PROBE_TIMEOUT_MS, attempt);
@@ -74,7 +75,7 @@ async function tryLegacy(options: HandshakeOptions, modern: Connection): Promise
   return onlyEra(modern);
 }
 
-async function legacyFirst(options: HandshakeOptions, peer: Peer): Promise<Connection> {
+async function legacyFirst(options: HandshakeOptions, peer: Peer): Promise<ServerSession> {
   const legacy = legacyOrSse(options, peer);
   if (!(await within(PROBE_TIMEOUT_MS + SLOW_START_MS, legacy))) {
     const first = await Promise.any([legacy, discover(options, peer)]).catch(() => legacy);
@@ -89,11 +90,11 @@ async function legacyFirst(options: HandshakeOptions, peer: Peer): Promise<Conne
 }
 
 /** The server has turned down the other era. */
-async function onlyEra(connection: Connection | Promise<Connection>): Promise<Connection> {
-  return Object.assign(await connection, { dual: false });
+async function onlyEra(session: ServerSession | Promise<ServerSession>): Promise<ServerSession> {
+  return Object.assign(await session, { dual: false });
 }
 
-async function legacyOrSse(options: HandshakeOptions, peer: Peer): Promise<Connection> {
+async function legacyOrSse(options: HandshakeOptions, peer: Peer): Promise<ServerSession> {
   try {
     return await initialize(options, peer);
   } catch (error) {
@@ -113,11 +114,11 @@ function isKind(error: unknown, kind: FailureKind): boolean {
   return error instanceof UpstreamFailure && error.kind === kind;
 }
 
-async function discover({ identity, owner }: HandshakeOptions, peer: Peer): Promise<Connection> {
+async function discover({ identity, owner }: HandshakeOptions, peer: Peer): Promise<ServerSession> {
   peer.revision = MODERN;
   const result = await peer.request('server/discover', {
     _meta: modernMeta(clientInfo(identity, owner), declaredCapabilities('modern', owner)),
   });
   if (!asArray(result.supportedVersions).includes(MODERN)) throw new Error(`it does not speak ${MODERN}`);
-  return new Connection(peer, MODERN, result, { identity, owner });
+  return new ServerSession(peer, MODERN, result, { identity, owner });
 }

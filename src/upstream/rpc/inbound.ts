@@ -119,7 +119,7 @@ function attribute(peer: Peer, related: Related, params: JsonObject): Attributio
   const abandoned = peer.unfinished().clients;
   const [first, ...others] = [...calls.map(({ call }) => call.client), ...abandoned];
   // Two stateless requests may come from different clients, even if their caller is the same.
-  const sameClient = others.every((other) => first?.connection !== undefined && other?.connection === first.connection);
+  const sameClient = others.every((other) => first?.id !== undefined && other?.id === first.id);
   return { calls, late: abandoned.length > 0, client: sameClient ? first : undefined };
 }
 
@@ -129,7 +129,7 @@ function known(calls: ClientRequest[]): Attribution {
 
 /** Only a client that can be told from the others is given a connection that is surely its own. */
 function remedyForOverlap(calls: ClientRequest[]): string {
-  return calls.filter(({ call }) => call.client.connection === undefined).length < 2
+  return calls.filter(({ call }) => call.client.id === undefined).length < 2
     ? 'Try again, or set "isolation": "connection" for this server'
     : 'Make such calls one at a time, or give each client its own Mcp-Federate-Client header';
 }

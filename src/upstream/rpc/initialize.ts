@@ -4,7 +4,7 @@ import { Code, excerpt, RpcError } from '../../protocol/errors.js';
 import { UpstreamFailure } from '../../protocol/failure.js';
 import { asArray, asObject, asString, type JsonObject } from '../../protocol/json/json.js';
 import { LEGACY_REVISIONS, Meta, NEWEST_LEGACY, TOPICS } from '../../protocol/vocabulary.js';
-import { Connection } from './connection.js';
+import { ServerSession } from './server-session.js';
 import { clientInfo, declaredCapabilities, type Introduction, plainCapabilities } from './introduction.js';
 import type { Peer } from './peer.js';
 
@@ -12,7 +12,7 @@ import type { Peer } from './peer.js';
 const REFUSING_STATUSES: readonly unknown[] = [400, 422, 500];
 const UNDECLARED_WAIT_MS = 1000;
 
-export async function initialize(introduction: Introduction, peer: Peer): Promise<Connection> {
+export async function initialize(introduction: Introduction, peer: Peer): Promise<ServerSession> {
   peer.revision = undefined;
   const result = await offerUntilAccepted(introduction, peer).catch((error: unknown) => {
     const refused = error instanceof RpcError && !(error instanceof UpstreamFailure);
@@ -27,7 +27,7 @@ export async function initialize(introduction: Introduction, peer: Peer): Promis
   await peer.listen();
   const declared = asObject(result.capabilities) ?? {};
   const capabilities = TOPICS.some((topic) => declared[topic]) ? declared : { ...declared, ...(await listed(peer)) };
-  return new Connection(peer, revision, { ...result, capabilities }, introduction);
+  return new ServerSession(peer, revision, { ...result, capabilities }, introduction);
 }
 
 /**

@@ -7,12 +7,12 @@ import { decode, encodeNotification, encodeRequest, encodeResponse, sniffId } fr
 import type { Message, Notification, Request, RequestId } from '../../protocol/messages.js';
 import { firstNonSpace } from '../../protocol/json/payload.js';
 import { TransientMap } from '../../base/transient-map.js';
-import { Meta, MODERN } from '../../protocol/vocabulary.js';
+import { eraOf, Meta } from '../../protocol/vocabulary.js';
 import type { Log } from '../../telemetry/log.js';
 import { type FailureKind, type FailureOptions, UpstreamFailure } from '../../protocol/failure.js';
 import { methodOf } from '../../protocol/methods.js';
 import { redactError, redactReport } from './redaction.js';
-import { ownId, type PendingRequest, type Related, type RequestOptions } from './requests.js';
+import { ownId, type PendingRequest, type Related, type PeerRequestOptions } from './requests.js';
 import type { OpenTransport, Transport, TransportHost } from '../transports/transport.js';
 import { Unfinished, type UnfinishedWork } from './unfinished.js';
 
@@ -102,7 +102,7 @@ export class Peer implements TransportHost {
     return new Promise((resolve) => (this.#stderrListener = (line) => test(line) && resolve()));
   }
 
-  request(method: string, params: JsonObject, options: RequestOptions = {}): Promise<JsonObject> {
+  request(method: string, params: JsonObject, options: PeerRequestOptions = {}): Promise<JsonObject> {
     const { call, deadline, headers, stream } = options;
     if (deadline?.reason) return Promise.reject(deadline.reason);
     if (this.endedBy) return Promise.reject(this.endedBy.withKind('unavailable'));
@@ -237,7 +237,7 @@ export class Peer implements TransportHost {
       this.events.notification(this, { ...message, params: redactReport(params, this.options.log) }, related);
     } else if (method === 'notifications/progress') this.#progress(method, params);
     else if (method === 'notifications/cancelled') {
-      if (this.revision !== MODERN) this.#incoming.get(stringify(params.requestId ?? null))?.cancel();
+      if (eraOf(this.revision) === 'legacy') this.#incoming.get(stringify(params.requestId ?? null))?.cancel();
       else if (this.#find(params.requestId)?.stream) this.#take(params.requestId)?.resolve({});
     } else this.events.notification(this, message, related);
   }
@@ -257,7 +257,7 @@ export class Peer implements TransportHost {
     const { method, call } = request;
     const { streamPerRequest } = this.transport;
     // On modern HTTP, closing the stream is the cancellation, and nothing more can come of the request.
-    const mayGoOn = this.revision !== MODERN || !streamPerRequest;
+    const mayGoOn = eraOf(this.revision) === 'legacy' || !streamPerRequest;
     if (mayGoOn) this.notify('notifications/cancelled', { requestId: id, reason: reason.message });
     if (mayGoOn && call) this.#unfinished.abandon(id, method, call);
     if (mayGoOn && streamPerRequest && methodOf(method).effect === 'runs') this.#unfinished.keepStream(id);

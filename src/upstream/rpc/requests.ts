@@ -4,7 +4,7 @@ import { asNumber, type Json, type JsonObject } from '../../protocol/json/json.j
 import type { OnSend } from '../../telemetry/tracing.js';
 import type { Deadline } from './deadline.js';
 
-export interface RequestOptions {
+export interface PeerRequestOptions {
   call?: Call;
   deadline?: Deadline;
   headers?: Record<string, string>;
@@ -13,7 +13,7 @@ export interface RequestOptions {
   onSend?: OnSend;
 }
 
-export interface PendingRequest extends RequestOptions {
+export interface PendingRequest extends PeerRequestOptions {
   method: string;
   params: JsonObject;
   progressToken: Json | undefined;

@@ -1,10 +1,10 @@
 import type { Notify } from '../../protocol/call.js';
 import { Code, RpcError } from '../../protocol/errors.js';
 import { asArray, type JsonObject } from '../../protocol/json/json.js';
-import { offersSubscriptions } from '../../protocol/profile.js';
+import { offersSubscriptions } from '../../protocol/handshake.js';
 import type { Topic } from '../../protocol/vocabulary.js';
 import { STEADY_MS } from '../../base/waiting.js';
-import type { Connection } from '../rpc/connection.js';
+import type { ServerSession } from '../rpc/server-session.js';
 import { ListenStream } from './listen-stream.js';
 import { isRefusal } from '../retrying.js';
 import type { Feed } from './watches.js';
@@ -34,9 +34,9 @@ export class ListenFeed implements Feed {
   #lists: ListenStream | undefined;
 
   constructor(
-    private readonly connection: Connection,
+    private readonly session: ServerSession,
     private readonly notify: Notify,
-    /** Called for a subscription that has ended although the connection has not. */
+    /** Called for a subscription that has ended although the session has not. */
     private readonly onLapse: (uri: string) => void,
   ) {}
 
@@ -59,7 +59,7 @@ export class ListenFeed implements Feed {
         this.#openGaps([LISTS]);
         reopen();
       };
-      const stream = (this.#lists = new ListenStream(this.connection, () => filter, onFilter, this.notify));
+      const stream = (this.#lists = new ListenStream(this.session, () => filter, onFilter, this.notify));
       this.#openGaps([LISTS]);
       stream.ensure(() => {
         resolve([]);
@@ -69,7 +69,7 @@ export class ListenFeed implements Feed {
   }
 
   async add(uri: string): Promise<boolean> {
-    if (!offersSubscriptions(this.connection)) return false;
+    if (!offersSubscriptions(this.session)) return false;
     const shard = this.#shards.findLast(({ uris }) => uris.size < URIS_PER_STREAM) ?? this.#emptyShard();
     try {
       const reports = await this.#join(shard, uri);
@@ -117,7 +117,7 @@ export class ListenFeed implements Feed {
     if (empty) return empty;
     const uris: Shard['uris'] = new Map();
     const wanted = (): JsonObject | undefined => (uris.size ? { resourceSubscriptions: [...uris.keys()] } : undefined);
-    const stream = new ListenStream(this.connection, wanted, (filter) => this.#applyFilter(uris, filter), this.notify);
+    const stream = new ListenStream(this.session, wanted, (filter) => this.#applyFilter(uris, filter), this.notify);
     const shard = { uris, stream };
     this.#shards.push(shard);
     return shard;
@@ -140,7 +140,7 @@ export class ListenFeed implements Feed {
   #openGaps(gaps: readonly (string | typeof LISTS)[]): void {
     for (const each of gaps) this.#gaps.add(each);
     // Each stream that ends is a gap of its own, for the results that were cached while it was open.
-    this.connection.peer.reportGap();
+    this.session.peer.reportGap();
   }
 
   /** Waits a turn, so that the watches are active for the reads that the end of the gap sets off. */
@@ -149,7 +149,7 @@ export class ListenFeed implements Feed {
   }
 
   #closeGap(what: string | typeof LISTS): void {
-    if (this.#gaps.delete(what) && this.#gaps.size === 0) this.connection.peer.setListening(true);
+    if (this.#gaps.delete(what) && this.#gaps.size === 0) this.session.peer.setListening(true);
   }
 }
 

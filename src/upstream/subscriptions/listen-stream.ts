@@ -4,7 +4,7 @@ import { asObject, type JsonObject } from '../../protocol/json/json.js';
 import { metaWithout } from '../../protocol/meta.js';
 import { Meta } from '../../protocol/vocabulary.js';
 import { ignore } from '../../base/waiting.js';
-import type { Connection } from '../rpc/connection.js';
+import type { ServerSession } from '../rpc/server-session.js';
 import { Deadline } from '../rpc/deadline.js';
 import { Handover } from './handover.js';
 import { isRefusal, pauseAfter, waitAskedBy } from '../retrying.js';
@@ -25,7 +25,7 @@ export class ListenStream {
   #closed = false;
 
   constructor(
-    private readonly connection: Connection,
+    private readonly session: ServerSession,
     /** The filter wanted now; none when there is nothing to listen to. */
     private readonly filter: () => JsonObject | undefined,
     /** Called with the filter that the upstream has acknowledged, or with none once it has ended the stream. */
@@ -72,7 +72,7 @@ export class ListenStream {
 
   async #replace(): Promise<JsonObject> {
     const filter = this.#closed ? undefined : this.filter();
-    const { peer } = this.connection;
+    const { peer } = this.session;
     const previous = this.#open;
     let acknowledged: JsonObject = {};
     if (filter) acknowledged = await this.#listen(filter);
@@ -84,7 +84,7 @@ export class ListenStream {
   }
 
   #listen(notifications: JsonObject): Promise<JsonObject> {
-    const { peer } = this.connection;
+    const { peer } = this.session;
     const deadline = new Deadline(ACKNOWLEDGE_MS, () => peer.failure('timeout', 'a subscription was not acknowledged'));
     return new Promise((resolve, reject) => {
       const stream: Notify = (method, params) => {
@@ -105,7 +105,7 @@ export class ListenStream {
         this.#open = undefined;
         this.onFilter(undefined);
       };
-      this.connection.request('subscriptions/listen', { notifications }, { deadline, stream }).then(ended, ended);
+      this.session.request('subscriptions/listen', { notifications }, { deadline, stream }).then(ended, ended);
     });
   }
 }

@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { Code, RpcError } from '../../protocol/errors.js';
-import { offersSubscriptions } from '../../protocol/profile.js';
-import type { Connection } from '../rpc/connection.js';
+import { offersSubscriptions } from '../../protocol/handshake.js';
+import type { ServerSession } from '../rpc/server-session.js';
 import type { Bulkheads } from '../queues/bulkheads.js';
 import { retryInBackground } from '../retrying.js';
 import type { Feed } from './watches.js';
@@ -19,10 +19,10 @@ export class SubscribeFeed implements Feed {
   #usable: boolean;
 
   constructor(
-    private readonly connection: Connection,
+    private readonly session: ServerSession,
     private readonly bulkheads: Bulkheads,
   ) {
-    this.#usable = offersSubscriptions(connection);
+    this.#usable = offersSubscriptions(session);
     this.#backlog = backlogs.get(bulkheads) ?? pLimit(UNSUBSCRIBES_AT_ONCE);
     backlogs.set(bulkheads, this.#backlog);
   }
@@ -57,7 +57,7 @@ export class SubscribeFeed implements Feed {
   async #send(method: string, uri: string): Promise<void> {
     if (!this.#usable) return;
     const run = (): Promise<unknown> =>
-      this.bulkheads.run(method, undefined, (deadline) => this.connection.request(method, { uri }, { deadline }));
+      this.bulkheads.run(method, undefined, (deadline) => this.session.request(method, { uri }, { deadline }));
     const sent = this.#inFlight.get(uri)?.then(run, run) ?? run();
     this.#inFlight.set(uri, sent);
     await sent.finally(() => this.#inFlight.get(uri) === sent && this.#inFlight.delete(uri));

@@ -3,7 +3,7 @@ import { excerpt, invalidParams } from '../../../protocol/errors.js';
 import { asString, type Json, type JsonObject, stringify } from '../../../protocol/json/json.js';
 import { BuiltIn } from '../../../protocol/vocabulary.js';
 import type { ConnectionPool } from '../../servers/pool.js';
-import type { Found, Match } from '../search/resources.js';
+import type { FoundResources, Match } from '../search/resources.js';
 import { explainParameters } from './template-parameters.js';
 import { type BuiltInTool, type CountSchema, optionalCount, optionalText, textBlock, unsearched } from './tool.js';
 
@@ -88,7 +88,7 @@ function describe({ kind, server, uri, value, passage }: Match): JsonObject {
   };
 }
 
-function coverage({ searched: { listed, cached, unindexed } }: Found): string {
+function coverage({ searched: { listed, cached, unindexed } }: FoundResources): string {
   const rest = unindexed > 0 ? ` ${unindexed} more are cached, but too large or not indexed yet.` : '';
   return `Searched the names of ${plural(listed, 'listed resource')}, and the text of ${plural(cached, 'cached resource')}.${rest}`;
 }

@@ -20,7 +20,7 @@ const TOTAL_FACTOR = 10;
 
 type Binding = UriRoute & { watch: Watch };
 
-interface Subscription {
+interface ClientSubscription {
   listener: Listener;
   /** As the client spelt it. */
   requested: string;
@@ -31,11 +31,11 @@ interface Subscription {
 
 /** Which client wants to hear of which resource. */
 export class Subscriptions {
-  readonly #byListener = new Map<Listener, Map<string, Subscription>>();
-  readonly #byConnection = new WeakMap<UpstreamConnection, UriTree<Subscription>>();
+  readonly #byListener = new Map<Listener, Map<string, ClientSubscription>>();
+  readonly #byConnection = new WeakMap<UpstreamConnection, UriTree<ClientSubscription>>();
   readonly #quota = new Quota();
   /** Those about to be told to read again. One gap can be reported both for a connection and for a watch. */
-  readonly #missedUpdates = new Set<Subscription>();
+  readonly #missedUpdates = new Set<ClientSubscription>();
 
   constructor(private readonly registry: Registry) {}
 
@@ -52,7 +52,12 @@ export class Subscriptions {
     if (own.size >= limit || !this.#quota.hasRoom(listener.client.caller, limit * TOTAL_FACTOR)) {
       return Promise.reject(invalidParams(`Too many subscriptions (limits.subscriptions is ${limit})`));
     }
-    const subscription: Subscription = { listener, requested, established: Promise.resolve(), binding: undefined };
+    const subscription: ClientSubscription = {
+      listener,
+      requested,
+      established: Promise.resolve(),
+      binding: undefined,
+    };
     own.set(requested, subscription);
     this.#quota.count(listener.client.caller, 1);
     return (subscription.established = this.#bind(subscription).catch((error: unknown) => {
@@ -113,7 +118,7 @@ export class Subscriptions {
     }
   }
 
-  #rebind(subscription: Subscription, failures: number): void {
+  #rebind(subscription: ClientSubscription, failures: number): void {
     if (!this.#wanted(subscription) || subscription.binding) return;
     this.#bind(subscription).then(
       () => this.#catchUp(subscription),
@@ -125,7 +130,7 @@ export class Subscriptions {
     );
   }
 
-  #catchUp(subscription: Subscription): void {
+  #catchUp(subscription: ClientSubscription): void {
     if (this.#missedUpdates.size === 0) {
       setImmediate(() => {
         for (const each of this.#missedUpdates) sendUpdate(each);
@@ -143,7 +148,7 @@ export class Subscriptions {
     }
   }
 
-  async #bind(subscription: Subscription): Promise<void> {
+  async #bind(subscription: ClientSubscription): Promise<void> {
     const { connection, uri } = await routeUri(this.registry, subscription.listener.client, subscription.requested);
     const { startupWait } = this.registry.limits;
     const starting = connection.wake();
@@ -163,7 +168,7 @@ export class Subscriptions {
     await confirm(subscription.binding);
   }
 
-  #unbind(subscription: Subscription): void {
+  #unbind(subscription: ClientSubscription): void {
     if (!subscription.binding) return;
     const { connection, uri, watch } = subscription.binding;
     subscription.binding = undefined;
@@ -172,7 +177,7 @@ export class Subscriptions {
     connection.release();
   }
 
-  #wanted(subscription: Subscription): boolean {
+  #wanted(subscription: ClientSubscription): boolean {
     return this.#byListener.get(subscription.listener)?.get(subscription.requested) === subscription;
   }
 }
@@ -185,7 +190,7 @@ async function confirm({ connection, watch }: Binding): Promise<void> {
   });
 }
 
-function sendUpdate({ listener, binding }: Subscription): void {
+function sendUpdate({ listener, binding }: ClientSubscription): void {
   if (!binding) return;
   const { access, names } = binding.connection.upstream;
   // A read made before the subscription is in place could miss the next change.

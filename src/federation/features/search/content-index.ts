@@ -15,7 +15,7 @@ const [SEGMENT_OVERHEAD, PLACE_OVERHEAD] = [2000, 120];
 const FIELDS = [{ worth: 1, typicalLength: 300 }];
 
 /** The index of some entries. It holds nothing of them, so that one that leaves the cache is freed. */
-export interface Segment {
+export interface IndexSegment {
   /** Unset once it has left the memory store. */
   index: WordIndex | undefined;
   key: string;
@@ -28,19 +28,19 @@ export interface Segment {
 
 /** Where an entry's passages are in a segment. */
 export interface Place {
-  segment: Segment;
+  segment: IndexSegment;
   first: number;
   count: number;
 }
 
-const segmentsIn = new WeakMap<MemoryStore<Entry>, Set<Segment>>();
+const segmentsIn = new WeakMap<MemoryStore<Entry>, Set<IndexSegment>>();
 let serial = 0;
 
 /** The words of one partition's cached reads. It grows when it is searched, so storing and serving an entry cost no more. */
 export class ContentIndex {
   readonly #places = new WeakMap<Entry, Place>();
-  readonly #own = new Set<Segment>();
-  readonly #all: Set<Segment>;
+  readonly #own = new Set<IndexSegment>();
+  readonly #all: Set<IndexSegment>;
   #updating: Promise<void> | undefined;
   /** Until then, a segment is not built again only to find that there is no room for it. */
   #fullUntil = 0;
@@ -58,7 +58,7 @@ export class ContentIndex {
   /** Makes it cover `entries`, as far as there is room. Returns something to wait for only if it does not yet. */
   update(entries: readonly Entry[]): Promise<void> | undefined {
     if (this.#updating) return this.#updating.then(() => this.update(entries));
-    const alive = new Map<Segment, number>();
+    const alive = new Map<IndexSegment, number>();
     let missing = 0;
     for (const entry of entries) {
       const segment = this.placeOf(entry)?.segment;
@@ -105,7 +105,7 @@ export class ContentIndex {
       return;
     }
     const discardAt = entries.reduce((latest, { lifetime }) => Math.max(latest, lifetime.freshUntil), 0);
-    const segment: Segment = { index, key: `index ${serial++}`, size, discardAt, covered, usedAt: Date.now() };
+    const segment: IndexSegment = { index, key: `index ${serial++}`, size, discardAt, covered, usedAt: Date.now() };
     let first = 0;
     texts.forEach(({ length: count }, at) => {
       this.#places.set(entries[at] as Entry, { segment, first, count });
@@ -115,7 +115,7 @@ export class ContentIndex {
   }
 
   /** A method of its own, so that the callback keeps no entry or text alive. */
-  #hold(segment: Segment): void {
+  #hold(segment: IndexSegment): void {
     this.#own.add(segment);
     this.#all.add(segment);
     this.memory.reserve(segment.key, segment, () => {

@@ -10,8 +10,8 @@ import { memoryKeys } from '../../forwarding/cached.js';
 import { PLAIN_READ } from '../../../cache/entries/fresh-reads.js';
 import type { UpstreamConnection } from '../../servers/connection.js';
 import type { ConnectionPool } from '../../servers/pool.js';
-import { ContentIndex, type Place, type Segment } from './content-index.js';
-import type { Source } from './ranking.js';
+import { ContentIndex, type Place, type IndexSegment } from './content-index.js';
+import type { RankedSource } from './ranking.js';
 import { inSlices } from '../../../base/slices.js';
 import type { WordIndex } from './word-index.js';
 
@@ -22,7 +22,7 @@ const MAX_RULE_SETS = 32;
 
 /** The cached reads of one server that a caller would be served now. */
 export interface Contents {
-  sources: Source[];
+  sources: RankedSource[];
   /** Those with text, each with its number among `sources`. */
   documents: { entry: Entry; place: Place; source: number }[];
   /** How many are too large, or not in the index. */
@@ -105,7 +105,7 @@ function judge(
 
 function locate(entries: Entry[], index: ContentIndex): Contents {
   const contents: Contents = { sources: [], documents: [], unindexed: 0 };
-  const numbers = new Map<Segment, number>();
+  const numbers = new Map<IndexSegment, number>();
   for (const entry of entries) {
     const place = index.placeOf(entry);
     if (!place) contents.unindexed++;

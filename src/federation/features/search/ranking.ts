@@ -1,9 +1,9 @@
 import type { QueryWord, Variant } from './query.js';
-import { Tally } from './tally.js';
+import { ScoreTally } from './tally.js';
 import type { WordIndex } from './word-index.js';
 
 /** An index as one caller may search it. */
-export interface Source {
+export interface RankedSource {
   index: WordIndex;
   /** 1 at the positions that are not for this caller. They count for nothing, not even for how rare a word is. */
   hidden: Uint8Array | undefined;
@@ -16,11 +16,11 @@ interface Scores {
   rarities: number[];
 }
 
-export function score(sources: readonly Source[], words: readonly QueryWord[]): Scores {
+export function score(sources: readonly RankedSource[], words: readonly QueryWord[]): Scores {
   let size = 0;
   const starts = sources.map(({ index }) => (size += index.size) - index.size);
   const shown = sources.reduce((sum, { index, hidden }) => sum + countShown(index.size, hidden), 0);
-  const tally = new Tally(size);
+  const tally = new ScoreTally(size);
   const lookUp = (variant: Variant): void =>
     sources.forEach(({ index, hidden }, at) => index.match(variant, { tally, start: starts[at] as number, hidden }));
 

@@ -37,7 +37,7 @@ export interface Match {
   passage?: string;
 }
 
-export interface Found {
+export interface FoundResources {
   total: number;
   matches: Match[];
   /** How many listed resources and cached texts were searched, and how many cached ones could not be. */
@@ -53,7 +53,7 @@ export async function searchResources(
   pools: readonly ConnectionPool[],
   call: Call,
   { query, offset, limit, contents: withContents }: ResourceQuery,
-): Promise<Found> {
+): Promise<FoundResources> {
   const { client } = call;
   const words = parseQuery(query, false);
   const views = await Promise.all(

@@ -1,5 +1,5 @@
 /** The scores of one search, over the documents of all its indexes. It takes a word's variants one at a time. */
-export class Tally {
+export class ScoreTally {
   readonly scores: Float32Array;
   /** How many documents have the present variant, and the same with a partial fit counting for less. */
   count = 0;

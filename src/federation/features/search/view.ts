@@ -9,7 +9,7 @@ import { type ResourceKind, visibility } from '../lists.js';
 import { isMeantFor } from '../../names/apps.js';
 import { KINDS } from '../../catalog/kinds.js';
 import { RESOURCE_FIELDS, TOOL_FIELDS } from './fields.js';
-import type { Source } from './ranking.js';
+import type { RankedSource } from './ranking.js';
 import { inSlices } from '../../../base/slices.js';
 import { WordIndex } from './word-index.js';
 
@@ -50,7 +50,7 @@ export async function viewOf<Kind extends SearchedKind>(
   return { kind, connection, items, hidden: await hiddenIn(items, restricted ? access.rulesKey(caller) : '', shown) };
 }
 
-export async function sourceOf({ kind, items, hidden }: View): Promise<Source> {
+export async function sourceOf({ kind, items, hidden }: View): Promise<RankedSource> {
   const fields = kind === 'tools' ? TOOL_FIELDS : RESOURCE_FIELDS;
   const textsOf = (at: number): string[] => fields.map((field) => field.text(items[at] as Item));
   const index = getOrAdd(indexes, items, () => WordIndex.build(items.length, fields, textsOf));

@@ -1,6 +1,6 @@
 import { fitOf, type Variant } from './query.js';
 import { inSlices } from '../../../base/slices.js';
-import type { Tally } from './tally.js';
+import type { ScoreTally } from './tally.js';
 import { termOf, tokensOf, wordsOf } from './words.js';
 
 // BM25F, with fixed typical lengths: averages would let a document that a caller may not see affect the order.
@@ -18,7 +18,7 @@ export interface Field {
 
 /** Where matches go: the index's documents are the tally's from `start` on. */
 interface Destination {
-  tally: Tally;
+  tally: ScoreTally;
   start: number;
   hidden: Uint8Array | undefined;
 }

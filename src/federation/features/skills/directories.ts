@@ -2,7 +2,7 @@ import { percentDecoded } from '../../../base/uri-tree.js';
 import type { Call } from '../../../protocol/call.js';
 import { excerpt, invalidParams } from '../../../protocol/errors.js';
 import { asArray, asObject, type JsonObject } from '../../../protocol/json/json.js';
-import { extensionOf } from '../../../protocol/profile.js';
+import { extensionOf } from '../../../protocol/handshake.js';
 import { needsInput } from '../../../protocol/results.js';
 import { Extension } from '../../../protocol/vocabulary.js';
 import { requireFirstPage } from '../../catalog/pages.js';
@@ -15,8 +15,8 @@ const DIRECTORY = 'inode/directory';
 
 export async function readDirectory(registry: Registry, call: Call): Promise<JsonObject> {
   const route = await routeSkillUri(registry, call, 'folder');
-  const { profile, upstream } = route.connection;
-  const unable = profile && extensionOf(profile, Extension.skills)?.directoryRead !== true;
+  const { handshake, upstream } = route.connection;
+  const unable = handshake && extensionOf(handshake, Extension.skills)?.directoryRead !== true;
   const result = await (unable ? fromManifests(route, call) : askAbout(route, call));
   if (needsInput(result)) return result;
   const children = asArray(result.resources)

@@ -99,7 +99,7 @@ export class Tasks {
     requireFirstPage(params);
     const able = this.registry
       .connectionsFor(client)
-      .filter(({ profile }) => asObject(profile?.capabilities.tasks)?.list);
+      .filter(({ handshake }) => asObject(handshake?.capabilities.tasks)?.list);
     const lists = able.map(async (connection) => {
       const request = (page: JsonObject): Promise<JsonObject> => connection.request('tasks/list', page);
       const listing = { request, field: 'tasks', id: 'taskId', flaw: () => undefined };
@@ -145,7 +145,7 @@ export class Tasks {
   #route(taskId: string, client: Client): { connection: UpstreamConnection; own: string } | undefined {
     const opened = this.ids.open(taskId, client.caller);
     const connection = opened && this.registry.find(opened.prefix, client.caller)?.acquire(client);
-    const otherEra = (connection?.profile?.era ?? client.era) !== client.era;
+    const otherEra = (connection?.handshake?.era ?? client.era) !== client.era;
     return opened && connection && !otherEra ? { connection, own: opened.own } : undefined;
   }
 

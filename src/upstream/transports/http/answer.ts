@@ -8,7 +8,16 @@ import { LONGEST_TIMER_MS } from '../../../base/waiting.js';
 import type { EventHandler } from './bodies.js';
 import type { Exchange, HttpRequest, ResponseHandler } from './exchange.js';
 import type { NotificationStream, SessionLink } from './notifications.js';
-import { answerIn, answersIn, errorIn, isHandshake, type Reply, retryAfter, settle, statusFailure } from './replies.js';
+import {
+  answerIn,
+  answersIn,
+  errorIn,
+  isHandshake,
+  type HttpReply,
+  retryAfter,
+  settle,
+  statusFailure,
+} from './replies.js';
 import { sessionExpired } from './session.js';
 import { isTransientStatus } from '../../retrying.js';
 import type { SentRequest } from '../transport.js';
@@ -96,7 +105,7 @@ export class AnswerReceiver implements ResponseHandler, EventHandler {
     this.#awaitElsewhere(link.host.failure('lost', 'the stream ended before the answer'));
   }
 
-  reply(reply: Reply): void {
+  reply(reply: HttpReply): void {
     const { link, sent } = this;
     const { status, body } = reply;
     if (status >= 300) return void this.#refused(reply);
@@ -108,7 +117,7 @@ export class AnswerReceiver implements ResponseHandler, EventHandler {
     else this.#giveUp(failure);
   }
 
-  fail(failure: UpstreamFailure, denial?: Reply): void {
+  fail(failure: UpstreamFailure, denial?: HttpReply): void {
     if (denial) void this.#refused(denial, failure);
     else if (failure.kind === 'bad-answer' || !this.#resumeAgain()) this.#giveUp(failure);
   }
@@ -131,7 +140,7 @@ export class AnswerReceiver implements ResponseHandler, EventHandler {
   }
 
   /** `failure` stands for a `reply` that credentials have already judged. */
-  async #refused(reply: Reply, failure?: UpstreamFailure): Promise<void> {
+  async #refused(reply: HttpReply, failure?: UpstreamFailure): Promise<void> {
     const { link, sent } = this;
     const session = await link.judge(reply, sent);
     if (session === 'forgotten') return this.#giveUp(sessionExpired(link.host));

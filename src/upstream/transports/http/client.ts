@@ -4,7 +4,7 @@ import { ignore, within } from '../../../base/waiting.js';
 import type { OAuthCredentials } from '../../oauth/credentials.js';
 import type { Cookies } from './cookies.js';
 import { Exchange, type ExchangeContext, type HttpRequest, type ResponseHandler } from './exchange.js';
-import { answerIn, type Reply } from './replies.js';
+import { answerIn, type HttpReply } from './replies.js';
 import type { TransportHost } from '../transport.js';
 
 /** What the requests of one connection share, on either transport: sockets, headers, credentials and cookies. */
@@ -30,8 +30,8 @@ export class HttpClient implements ExchangeContext {
   }
 
   /** Waits `ms` at most, for the end of the body or the answer to `id`. A status is returned even without either. */
-  async fetchWithin(ms: number, request: HttpRequest, id?: number | string): Promise<Reply | undefined> {
-    let reply: Reply | undefined;
+  async fetchWithin(ms: number, request: HttpRequest, id?: number | string): Promise<HttpReply | undefined> {
+    let reply: HttpReply | undefined;
     let end: (value?: unknown) => void = ignore;
     const ended = new Promise((resolve) => (end = resolve));
     const message = (body: Buffer): void => {

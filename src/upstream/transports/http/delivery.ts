@@ -2,7 +2,7 @@ import { ignore } from '../../../base/waiting.js';
 import { isTransientStatus, MAX_ATTEMPTS, pauseAfter } from '../../retrying.js';
 import type { HttpClient } from './client.js';
 import type { HttpRequest } from './exchange.js';
-import { type Reply, retryAfter } from './replies.js';
+import { type HttpReply, retryAfter } from './replies.js';
 
 // A server that always fails a notification may serve requests all the same, so they wait no longer for it.
 const MAX_BLOCKING_MS = 2000;
@@ -12,12 +12,12 @@ export function deliver(
   client: HttpClient,
   post: HttpRequest,
   delivered: () => void,
-  refused: (reply: Reply) => void = ignore,
+  refused: (reply: HttpReply) => void = ignore,
 ): void {
   const startedAt = Date.now();
   const attempt = (failures: number): void => {
     let accepted = false;
-    const again = (reply?: Reply): void => {
+    const again = (reply?: HttpReply): void => {
       if (client.closed || failures + 1 >= MAX_ATTEMPTS) return delivered();
       const pause = pauseAfter(failures, reply && retryAfter(reply));
       const timer = setTimeout(attempt, pause, failures + 1);

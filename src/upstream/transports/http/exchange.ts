@@ -9,7 +9,7 @@ import type { OAuthCredentials } from '../../oauth/credentials.js';
 import { type BodyReader, eventBody, type EventHandler, wholeBody } from './bodies.js';
 import { Cookies } from './cookies.js';
 import { decompressing } from './encodings.js';
-import { answerIn, errorIn, hasEvents, isHandshake, type Reply, retryAfter } from './replies.js';
+import { answerIn, errorIn, hasEvents, isHandshake, type HttpReply, retryAfter } from './replies.js';
 import { redirectTarget, unreachable } from './routes.js';
 import type { SentRequest, TransportHost } from '../transport.js';
 
@@ -28,9 +28,9 @@ export interface ResponseHandler {
   head?(status: number, headers: IncomingHttpHeaders): void;
   /** Takes a successful event stream, also its being cut. Any other response is read to its end and goes to `reply`. */
   stream?(): EventHandler;
-  reply(reply: Reply): void;
+  reply(reply: HttpReply): void;
   /** `denial` is the 401 or 403 that credentials could not mend, without its body. */
-  fail(failure: UpstreamFailure, denial?: Reply): void;
+  fail(failure: UpstreamFailure, denial?: HttpReply): void;
 }
 
 export interface ExchangeContext {
@@ -56,7 +56,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #cut: UpstreamFailure | undefined;
   #retry: (() => Promise<void> | void) | undefined;
   #authorization: string | undefined;
-  #denial: Reply | undefined;
+  #denial: HttpReply | undefined;
   #url: URL;
   #redirects = 0;
   #renewed = false;

@@ -4,7 +4,7 @@ import { ignore, LONGEST_TIMER_MS, STEADY_MS, within } from '../../../base/waiti
 import type { EventHandler } from './bodies.js';
 import type { HttpClient } from './client.js';
 import type { HttpRequest } from './exchange.js';
-import { hasEvents, type Reply, retryAfter } from './replies.js';
+import { hasEvents, type HttpReply, retryAfter } from './replies.js';
 import type { SessionState } from './session.js';
 import { isTransientStatus, MAX_ATTEMPTS, pauseAfter } from '../../retrying.js';
 import type { SentRequest, TransportHost } from '../transport.js';
@@ -27,7 +27,7 @@ export interface SessionLink {
   readonly session: string | undefined;
   get(lastEventId: string | undefined): HttpRequest;
   /** Checks the session after a refusal, and ends the connection if it is gone. */
-  judge(refused: Reply, sent?: SentRequest): Promise<SessionState>;
+  judge(refused: HttpReply, sent?: SentRequest): Promise<SessionState>;
 }
 
 /** A legacy server's GET stream, kept open for as long as the session lasts. Some servers also send their answers on it. */
@@ -95,7 +95,7 @@ export class NotificationStream {
   #connect(): void {
     if (this.#state === 'absent') return;
     const { client, host } = this.link;
-    let head: Reply;
+    let head: HttpReply;
     client.exchange(this.link.get(this.#lastEventId), {
       head: (status, headers) => (head = { status, headers, body: Buffer.alloc(0) }),
       stream: () => this.#events(head),
@@ -111,7 +111,7 @@ export class NotificationStream {
     });
   }
 
-  #events(head: Reply): EventHandler {
+  #events(head: HttpReply): EventHandler {
     let openedAt: number | undefined;
     // Under another content type, only an event shows that it is a stream and not a web page.
     if (hasEvents(head.headers)) openedAt = this.#opened();
@@ -145,7 +145,7 @@ export class NotificationStream {
     return Date.now();
   }
 
-  async #refused(reply: Reply): Promise<void> {
+  async #refused(reply: HttpReply): Promise<void> {
     const { status } = reply;
     this.#reportGap();
     if (this.#everOpened && status >= 300 && (await this.link.judge(reply)) !== 'alive') return;

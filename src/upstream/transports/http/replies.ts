@@ -8,13 +8,13 @@ import { eventBody } from './bodies.js';
 import type { SentRequest, TransportHost } from '../transport.js';
 
 /** An HTTP response that was read to its end. */
-export interface Reply {
+export interface HttpReply {
   status: number;
   headers: IncomingHttpHeaders;
   body: Buffer;
 }
 
-export interface Answer extends Pick<Response, 'id' | 'outcome'> {
+export interface HttpAnswer extends Pick<Response, 'id' | 'outcome'> {
   /** The message or batch that holds it. */
   text: Buffer;
 }
@@ -26,14 +26,14 @@ export function hasEvents(headers: IncomingHttpHeaders): boolean {
 }
 
 /** The wait that a refusal asks for, in milliseconds. `Retry-After` gives seconds or a date. */
-export function retryAfter({ status, headers }: Omit<Reply, 'body'>): number | undefined {
+export function retryAfter({ status, headers }: Omit<HttpReply, 'body'>): number | undefined {
   const value = headers['retry-after'];
   if (status < 400 || value === undefined) return undefined;
   const seconds = Number.isNaN(Number(value)) ? (Date.parse(value) - Date.now()) / 1000 : Number(value);
   return seconds > 0 ? Math.min(Math.ceil(seconds), LONGEST_RETRY_AFTER_S) * 1000 : undefined;
 }
 
-export function answersIn(host: TransportHost, { headers, body }: Reply): Answer[] {
+export function answersIn(host: TransportHost, { headers, body }: HttpReply): HttpAnswer[] {
   if (body.length === 0) return [];
   const texts = hasEvents(headers) ? [] : [body];
   if (hasEvents(headers)) {
@@ -47,21 +47,25 @@ export function answersIn(host: TransportHost, { headers, body }: Reply): Answer
 }
 
 /** The JSON-RPC response to request `id` in a reply of any status. */
-export function answerIn(host: TransportHost, reply: Reply, id: number | string | undefined): Answer | undefined {
+export function answerIn(
+  host: TransportHost,
+  reply: HttpReply,
+  id: number | string | undefined,
+): HttpAnswer | undefined {
   if (id === undefined) return undefined;
   // Some servers hand a number back as a string or as `1.0`.
   return answersIn(host, reply).find((answer) => `${asNumber(answer.id) ?? asString(answer.id)}` === `${id}`);
 }
 
 /** The JSON-RPC error in a reply, whatever its id: a server that refuses a request unread does not know the id. */
-export function errorIn(host: TransportHost, reply: Reply): RpcError | undefined {
+export function errorIn(host: TransportHost, reply: HttpReply): RpcError | undefined {
   return answersIn(host, reply)
     .map(({ outcome }) => outcome)
     .find((outcome) => outcome instanceof RpcError);
 }
 
 /** Settles request `id` with the answer in `reply`, or fails it with the reply's status. */
-export function settle(host: TransportHost, reply: Reply, { id, method }: SentRequest): void {
+export function settle(host: TransportHost, reply: HttpReply, { id, method }: SentRequest): void {
   const { status, body } = reply;
   const answer = answerIn(host, reply, id);
   // The proxy must still learn that it has to log in or to wait. A tool's 401 may be about something else.
@@ -79,7 +83,7 @@ export function isHandshake(method: string): boolean {
 }
 
 /** The body is left out: it may be a page of HTML, or echo a credential. A client is given `answer`, if there is one. */
-export function statusFailure(host: TransportHost, reply: Reply, answer?: RpcError): UpstreamFailure {
+export function statusFailure(host: TransportHost, reply: HttpReply, answer?: RpcError): UpstreamFailure {
   const { status } = reply;
   const problem = `answered HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trim();
   const options = { status, answer, retryAfter: retryAfter(reply) };

@@ -4,7 +4,7 @@ import { encodeNotification, encodeRequest } from '../../../protocol/messages.js
 import { backoff } from '../../../base/waiting.js';
 import { HttpClient } from './client.js';
 import type { HttpRequest } from './exchange.js';
-import { answerIn, errorIn, isHandshake, type Reply, retryAfter } from './replies.js';
+import { answerIn, errorIn, isHandshake, type HttpReply, retryAfter } from './replies.js';
 import type { SentRequest, TransportHost } from '../transport.js';
 
 const PROBE_WAIT_MS = 3000;
@@ -21,10 +21,10 @@ export const sessionExpired = (host: TransportHost): UpstreamFailure => host.fai
 
 /** For a forgotten session the specification says 404. Servers modelled on the SDK's examples say 400, and some 410. */
 const meansExpired = (status: number): boolean => status === 400 || status === 404 || status === 410;
-const isThrottled = (reply: Reply): boolean => reply.status === 429 || retryAfter(reply) !== undefined;
+const isThrottled = (reply: HttpReply): boolean => reply.status === 429 || retryAfter(reply) !== undefined;
 
 interface Pong {
-  reply: Reply;
+  reply: HttpReply;
   served: boolean;
 }
 
@@ -42,7 +42,7 @@ export class SessionCheck {
   constructor(private readonly client: HttpClient) {}
 
   /** `post` addresses the session, and `refused` is the reply to `sent`, or to a message that is no request. */
-  async judge(post: HttpRequest, refused: Reply, sent?: SentRequest): Promise<SessionState> {
+  async judge(post: HttpRequest, refused: HttpReply, sent?: SentRequest): Promise<SessionState> {
     const usual = meansExpired(refused.status);
     if ((sent && isHandshake(sent.method)) || (!usual && !this.#mayCompare(refused))) return 'alive';
     const answer = answerIn(this.client.host, refused, sent?.id)?.outcome;
@@ -60,14 +60,14 @@ export class SessionCheck {
     return unread && this.#isAlike(refused, pong.reply, answer) ? 'forgotten' : 'ended';
   }
 
-  #isAlike(refused: Reply, pong: Reply, answer: RpcError | undefined): boolean {
+  #isAlike(refused: HttpReply, pong: HttpReply, answer: RpcError | undefined): boolean {
     if (refused.status !== pong.status) return false;
     if (!answer && (refused.status === 404 || refused.body.length === 0)) return true;
     const [error, other] = [answer ?? errorIn(this.client.host, refused), errorIn(this.client.host, pong)];
     return error ? error.code === other?.code && error.message === other.message : refused.body.equals(pong.body);
   }
 
-  #mayCompare(refusal: Reply): boolean {
+  #mayCompare(refusal: HttpReply): boolean {
     return this.initialize !== undefined && !isThrottled(refusal) && Date.now() >= this.#pausedUntil;
   }
 

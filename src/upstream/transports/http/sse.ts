@@ -6,7 +6,7 @@ import type { EventHandler } from './bodies.js';
 import type { HttpClient } from './client.js';
 import { deliver } from './delivery.js';
 import type { HttpRequest } from './exchange.js';
-import { answerIn, hasEvents, type Reply, settle, statusFailure } from './replies.js';
+import { answerIn, hasEvents, type HttpReply, settle, statusFailure } from './replies.js';
 import { SessionCheck, sessionExpired } from './session.js';
 import type { SentRequest, Transport, TransportHost } from '../transport.js';
 
@@ -60,7 +60,7 @@ export class HttpSseTransport implements Transport {
     return this.client.close();
   }
 
-  async #replied(post: HttpRequest, reply: Reply, request?: SentRequest): Promise<void> {
+  async #replied(post: HttpRequest, reply: HttpReply, request?: SentRequest): Promise<void> {
     const { host } = this;
     const session = await this.#check.judge(post, reply, request);
     if (session !== 'alive') {

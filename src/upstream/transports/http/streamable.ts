@@ -2,7 +2,7 @@ import type { Payload } from '../../../protocol/json/payload.js';
 import { targetOf } from '../../../protocol/methods.js';
 import { encodeHeaderValue } from '../../../protocol/mirrored-headers.js';
 import { TransientMap } from '../../../base/transient-map.js';
-import { MODERN } from '../../../protocol/vocabulary.js';
+import { eraOf } from '../../../protocol/vocabulary.js';
 import { ignore } from '../../../base/waiting.js';
 import { type AnswerLink, AnswerReceiver } from './answer.js';
 import type { HttpClient } from './client.js';
@@ -10,7 +10,7 @@ import { deliver } from './delivery.js';
 import type { HttpRequest } from './exchange.js';
 import { LingeringStreams } from './lingering.js';
 import { NotificationStream } from './notifications.js';
-import type { Reply } from './replies.js';
+import type { HttpReply } from './replies.js';
 import { SessionCheck, sessionExpired, type SessionState } from './session.js';
 import type { SentRequest, Transport, TransportHost } from '../transport.js';
 
@@ -45,7 +45,7 @@ export class StreamableHttpTransport implements Transport, AnswerLink {
     post.body = text;
     post.sent = request;
     if (!request) return deliver(this.client, post, delivered);
-    if (this.host.revision === MODERN) {
+    if (eraOf(this.host.revision) === 'modern') {
       const target = targetOf(request.method, request.params);
       post.headers['mcp-method'] = request.method;
       if (target !== undefined) post.headers['mcp-name'] = encodeHeaderValue(target);
@@ -86,7 +86,8 @@ export class StreamableHttpTransport implements Transport, AnswerLink {
 
   /** As in the SDK, a server may also name its session late, or rename it. */
   named(session: string, { headers }: HttpRequest): void {
-    if (session !== headers['mcp-session-id'] && headers['mcp-protocol-version'] !== MODERN) this.session = session;
+    if (session !== headers['mcp-session-id'] && eraOf(headers['mcp-protocol-version']) === 'legacy')
+      this.session = session;
   }
 
   get(lastEventId: string | undefined): HttpRequest {
@@ -95,7 +96,7 @@ export class StreamableHttpTransport implements Transport, AnswerLink {
     return get;
   }
 
-  async judge(refused: Reply, sent?: SentRequest): Promise<SessionState> {
+  async judge(refused: HttpReply, sent?: SentRequest): Promise<SessionState> {
     const state = this.session === undefined ? 'alive' : await this.#check.judge(this.#post(), refused, sent);
     if (state === 'alive') return state;
     // The connection is ended before any request fails, so that a retry gets a new one.

@@ -2,7 +2,7 @@ import { asObject, type JsonObject } from './json/json.js';
 import type { Era, Topic } from './vocabulary.js';
 
 /** What a server said of itself in its handshake. */
-export type Profile = {
+export type Handshake = {
   era: Era;
   revision: string;
   capabilities: JsonObject;
@@ -19,15 +19,15 @@ export function afterHandshake(before: KnownEras, { era, dual }: KnownEras): Kno
   return { era, dual: dual ?? (before.era && before.era !== era ? true : before.dual) };
 }
 
-export function announcesChanges({ capabilities }: Pick<Profile, 'capabilities'>, topic: Topic): boolean {
+export function announcesChanges({ capabilities }: Pick<Handshake, 'capabilities'>, topic: Topic): boolean {
   return asObject(capabilities[topic])?.listChanged === true;
 }
 
 /** The settings that a server declared for an extension, if it has that. */
-export function extensionOf(profile: Profile | undefined, extension: string): JsonObject | undefined {
-  return asObject(asObject(profile?.capabilities.extensions)?.[extension]);
+export function extensionOf(handshake: Handshake | undefined, extension: string): JsonObject | undefined {
+  return asObject(asObject(handshake?.capabilities.extensions)?.[extension]);
 }
 
-export function offersSubscriptions({ capabilities }: Pick<Profile, 'capabilities'>): boolean {
+export function offersSubscriptions({ capabilities }: Pick<Handshake, 'capabilities'>): boolean {
   return asObject(capabilities.resources)?.subscribe === true;
 }

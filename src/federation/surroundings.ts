@@ -1,11 +1,11 @@
 // Looks up what this machine adds to a server's config. `sharing.ts` says what follows from it.
 import { type Stats, statSync } from 'node:fs';
 import { delimiter, isAbsolute, join, parse, resolve } from 'node:path';
-import { forThisTurn } from '../../base/for-this-turn.js';
-import { getOrAdd } from '../../base/maps.js';
-import type { Endpoint, StdioEndpoint } from '../../config/types.js';
-import { identifyingVariables } from '../../upstream/transports/environment.js';
-import type { Surroundings } from '../sharing.js';
+import { forThisTurn } from '../base/for-this-turn.js';
+import { getOrAdd } from '../base/maps.js';
+import type { Endpoint, StdioEndpoint } from '../config/types.js';
+import { identifyingVariables } from '../upstream/transports/environment.js';
+import type { Surroundings } from './sharing.js';
 
 const THIS_MACHINE =
   /^(?:(?:.+\.)?localhost\.?|127\.[\d.]+|0\.0\.0\.0|\[::1?\]|host\.(?:docker|containers)\.internal)$/;

@@ -3,8 +3,8 @@ import type { DocumentStore } from '../../cache/stores/shared-store.js';
 import type { ServerConfig } from '../../config/types.js';
 import type { Era } from '../../protocol/vocabulary.js';
 import type { Channel } from '../../upstream/channel.js';
-import type { Catalog } from '../catalog/catalog.js';
-import type { SavedCatalog, Snapshot } from '../catalog/saved.js';
+import type { Catalog } from './catalog.js';
+import type { SavedCatalog, Snapshot } from './saved.js';
 
 const MAX_AGE_MS = 24 * 3600_000;
 const MAX_AGE_WITH_RESOURCES_MS = 10 * 60_000;
@@ -61,27 +61,27 @@ export class Startup {
   #restore(snapshot: Snapshot): void {
     const { channel, catalog } = this.options;
     this.#onDisk = snapshot;
-    channel.assume(snapshot.profile);
+    channel.assume(snapshot.handshake);
     catalog.restore(snapshot.lists);
   }
 
   #save(): void {
     const { channel, catalog, saved } = this.options;
-    const { profile } = channel;
+    const { handshake } = channel;
     // Other windows would take a saved list for one that has just been checked.
-    if (!this.#saveDue || !profile || catalog.unconfirmed) return;
+    if (!this.#saveDue || !handshake || catalog.unconfirmed) return;
     this.#saveDue = false;
     const lists = catalog.snapshot(
-      this.options.listsByRoots() && profile.capabilities.resources ? 'resources' : undefined,
+      this.options.listsByRoots() && handshake.capabilities.resources ? 'resources' : undefined,
     );
     // What a modified server lists is no guide for others, but a reason for the next window to check.
     const snapshot = this.options.modified() && this.#onDisk ? { ...this.#onDisk, checkedAt: 0 } : undefined;
-    saved?.save((this.#onDisk = snapshot ?? { profile, lists, checkedAt: this.options.modified() ? 0 : Date.now() }));
+    saved?.save((this.#onDisk = snapshot ?? { handshake, lists, checkedAt: this.options.modified() ? 0 : Date.now() }));
   }
 
   get #dueIn(): number {
-    const { profile, checkedAt = 0 } = this.#onDisk ?? {};
-    const maxAge = profile?.capabilities.resources ? MAX_AGE_WITH_RESOURCES_MS : MAX_AGE_MS;
+    const { handshake, checkedAt = 0 } = this.#onDisk ?? {};
+    const maxAge = handshake?.capabilities.resources ? MAX_AGE_WITH_RESOURCES_MS : MAX_AGE_MS;
     // A clock that was set back says nothing about the age.
     return checkedAt > Date.now() ? 0 : checkedAt + maxAge - Date.now();
   }

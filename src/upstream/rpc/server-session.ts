@@ -2,19 +2,19 @@ import { logThreshold } from '../../protocol/call.js';
 import { Code, invalidParams, RpcError } from '../../protocol/errors.js';
 import { asObject, asString, type JsonObject } from '../../protocol/json/json.js';
 import { metaWithout } from '../../protocol/meta.js';
-import { type Era, Meta, MODERN } from '../../protocol/vocabulary.js';
+import { type Era, eraOf, Meta, MODERN } from '../../protocol/vocabulary.js';
 import { ignore } from '../../base/waiting.js';
 import { UpstreamFailure } from '../../protocol/failure.js';
 import { clientInfo, declaredCapabilities, type Introduction, modernMeta, namedClient } from './introduction.js';
 import type { Peer } from './peer.js';
-import type { RequestOptions } from './requests.js';
+import type { PeerRequestOptions } from './requests.js';
 
 const SDK_BAD_REQUEST = -32000;
 /** An error about headers or versions is about our request, not the client's. */
 const PROXY_FAULTS: readonly number[] = [Code.headerMismatch, Code.unsupportedVersion];
 
 /** One process or session of a server, after its handshake. Requests go in and results come out the same for both eras. */
-export class Connection {
+export class ServerSession {
   readonly era: Era;
   readonly capabilities: JsonObject;
   readonly instructions: string | undefined;
@@ -27,12 +27,12 @@ export class Connection {
     handshakeResult: JsonObject,
     private readonly introduction: Introduction,
   ) {
-    this.era = revision === MODERN ? 'modern' : 'legacy';
+    this.era = eraOf(revision);
     this.capabilities = asObject(handshakeResult.capabilities) ?? {};
     this.instructions = asString(handshakeResult.instructions);
   }
 
-  async request(method: string, params: JsonObject, options: RequestOptions = {}): Promise<JsonObject> {
+  async request(method: string, params: JsonObject, options: PeerRequestOptions = {}): Promise<JsonObject> {
     const sent =
       this.era === 'modern' ? this.#modernParams(method, params, options) : this.#legacyParams(params, options);
     let result: JsonObject;
@@ -50,7 +50,7 @@ export class Connection {
     return result;
   }
 
-  #modernParams(method: string, params: JsonObject, { call }: RequestOptions): JsonObject {
+  #modernParams(method: string, params: JsonObject, { call }: PeerRequestOptions): JsonObject {
     const { identity, owner } = this.introduction;
     const info = clientInfo(identity, namedClient(owner, method, call?.client));
     const meta = modernMeta(info, declaredCapabilities('modern', call?.client ?? owner));
@@ -61,7 +61,7 @@ export class Connection {
     return sent;
   }
 
-  #legacyParams(params: JsonObject, { call }: RequestOptions): JsonObject {
+  #legacyParams(params: JsonObject, { call }: PeerRequestOptions): JsonObject {
     // A legacy server issues no `requestState`, and no waiting call took this one. Sending it on would run the tool again.
     if (params.requestState !== undefined) {
       throw invalidParams('This requestState is unknown, expired or already used. Send the request again without it');
