@@ -1,4 +1,5 @@
 // Who shares a process or session, and who shares answers, for each kind of server and each pair of clients.
+import { renameSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import {
   cacheStatus,
@@ -7,6 +8,7 @@ import {
   puppet,
   requireProgram,
   startHttpProxy,
+  tempDir,
   type TestClient,
   textResource,
   textResult,
@@ -20,6 +22,7 @@ const SETTINGS = {
   connection: { isolation: 'connection' },
   caller: { isolation: 'caller' },
   shared: { isolation: 'shared' },
+  stateless: { stateless: true },
 };
 
 /** One server for each era, transport and setting. Its tool names the process or session that ran it. */
@@ -83,10 +86,10 @@ it('two clients of one caller', async () => {
   const proxy = await startHttpProxy({ mcpServers });
   expect(await shared(Object.keys(mcpServers), await connect(proxy), await connect(proxy))).toEqual(
     table({
-      'legacy-stdio': ['fresh', ALL, ALL],
-      'legacy-http': ['fresh', ALL, ALL],
-      'modern-stdio': [ALL, ALL, ALL],
-      'modern-http': ['fresh after', 'fresh after', 'fresh after'],
+      'legacy-stdio': ['fresh', ALL, ALL, ALL],
+      'legacy-http': ['fresh', ALL, ALL, ALL],
+      'modern-stdio': [ALL, ALL, ALL, ALL],
+      'modern-http': ['fresh after', 'fresh after', 'fresh after', 'fresh after'],
     }),
   );
 });
@@ -99,10 +102,10 @@ it('two callers', async () => {
   });
   expect(await shared(Object.keys(mcpServers), await connect(proxy, as('a')), await connect(proxy, as('b')))).toEqual(
     table({
-      'legacy-stdio': ['', '', ALL],
-      'legacy-http': ['', '', ALL],
-      'modern-stdio': ['copy', 'copy', 'copy'],
-      'modern-http': ['', '', ''],
+      'legacy-stdio': ['', '', ALL, ALL],
+      'legacy-http': ['', '', ALL, ALL],
+      'modern-stdio': ['copy', 'copy', 'copy', 'copy'],
+      'modern-http': ['', '', '', ''],
     }),
   );
 });
@@ -116,22 +119,21 @@ it('two callers with credentials of their own', async () => {
   });
   const proxy = await startHttpProxy({ mcpServers, clients: { a: caller('a'), b: caller('b') } });
   expect(await shared(names, await connect(proxy, as('a')), await connect(proxy, as('b')))).toEqual(
-    table({ 'legacy-http': ['', '', ''], 'modern-http': ['', '', ''] }),
+    table({ 'legacy-http': ['', '', '', ''], 'modern-http': ['', '', '', ''] }),
   );
+});
+
+const ACROSS_PROXIES = table({
+  'legacy-stdio': ['fresh', 'fresh', 'fresh', 'fresh after'],
+  'legacy-http': ['fresh', 'fresh', 'fresh', 'fresh after'],
+  'modern-stdio': ['fresh', 'fresh', 'fresh', 'fresh after'],
+  'modern-http': ['fresh after', 'fresh after', 'fresh after', 'fresh after'],
 });
 
 it('two windows', async () => {
   const mcpServers = await servers();
-  expect(
-    await shared(Object.keys(mcpServers), await openWindow({ mcpServers }), await openWindow({ mcpServers })),
-  ).toEqual(
-    table({
-      'legacy-stdio': ['fresh', 'fresh', 'fresh after'],
-      'legacy-http': ['fresh', 'fresh', 'fresh after'],
-      'modern-stdio': ['fresh after', 'fresh after', 'fresh after'],
-      'modern-http': ['fresh after', 'fresh after', 'fresh after'],
-    }),
-  );
+  const [a, b] = [await openWindow({ mcpServers }), await openWindow({ mcpServers })];
+  expect(await shared(Object.keys(mcpServers), a, b)).toEqual(ACROSS_PROXIES);
 });
 
 describe('with Redis', () => {
@@ -140,13 +142,32 @@ describe('with Redis', () => {
   it('clients of two replicas', async () => {
     const [mcpServers, { url }] = await Promise.all([servers(), startRedis(redisServer)]);
     const replica = async () => connect(await startHttpProxy({ mcpServers, cache: { redis: url } }));
-    expect(await shared(Object.keys(mcpServers), await replica(), await replica())).toEqual(
-      table({
-        'legacy-stdio': ['', '', 'fresh after'],
-        'legacy-http': ['', '', 'fresh after'],
-        'modern-stdio': ['fresh after', 'fresh after', 'fresh after'],
-        'modern-http': ['fresh after', 'fresh after', 'fresh after'],
-      }),
-    );
+    expect(await shared(Object.keys(mcpServers), await replica(), await replica())).toEqual(ACROSS_PROXIES);
+  });
+});
+
+describe.each(ERAS)('two windows do not share the answers of a %s server', (era) => {
+  async function reader(transport: 'stdio' | 'http') {
+    const handlers = { 'resources/read': ({ uri }: any) => textResource(uri, 'text') };
+    const { entry } = await puppet({ era, transport, handlers, capabilities: { resources: {} } });
+    return async (options: Parameters<typeof openWindow>[1]) => {
+      const window = await openWindow({ mcpServers: { s: { ...entry, cache: { ttl: '1h' } } } }, { era, ...options });
+      const status = cacheStatus(await window.read('mcp://s/n://1'));
+      await window.close();
+      return status;
+    };
+  }
+
+  it('if their capabilities differ', async () => {
+    const read = await reader('stdio');
+    const apps = { capabilities: { extensions: { 'io.modelcontextprotocol/ui': { mimeTypes: ['text/html'] } } } };
+    expect([await read(apps), await read({}), await read(apps)]).toEqual(['miss', 'miss', 'hit']);
+  });
+
+  it.each(UPSTREAM_TRANSPORTS)('in other folders, even at one path, over %s on this machine', async (transport) => {
+    const [read, cwd] = [await reader(transport), tempDir()];
+    expect([await read({ cwd }), await read({ cwd: tempDir() }), await read({ cwd })]).toEqual(['miss', 'miss', 'hit']);
+    renameSync(tempDir(), cwd);
+    expect(await read({ cwd })).toBe('miss');
   });
 });
