@@ -121,12 +121,12 @@ describe("a user's windows", () => {
     },
   );
 
-  it('share nothing with a connection that has served a write, unless it is "shared"', async () => {
-    for (const [isolation, expected] of [
-      ['connection', 'miss'],
-      ['shared', 'hit'],
-    ]) {
-      const config = { mcpServers: { s: (await numbering({ isolation, writes: { click: {} } })).entry } };
+  it('share nothing with a connection that has served a write, unless its server is stateless', async () => {
+    for (const [keys, expected] of [
+      [{ isolation: 'shared' }, 'miss'],
+      [{ stateless: true }, 'hit'],
+    ] as const) {
+      const config = { mcpServers: { s: (await numbering({ ...keys, writes: { click: {} } })).entry } };
       const [writer, other] = [await openWindow(config), await openWindow(config)];
       await writer.call('s__click');
       const statuses = [

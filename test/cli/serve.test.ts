@@ -53,7 +53,7 @@ describe('reload', () => {
     const call = (await connectRaw(proxy)).request('tools/call', { name: 'a__work' });
     await reached('tools/call');
     writeConfig({ limits, mcpServers: { a: { ...server.entry, env: { A: '1' } } } }, proxy.configPath);
-    expect((await call).json.error.message).toBe('a: the connection was closed');
+    expect((await call).json.error.message).toMatch(/^a: the connection was closed\. What your earlier calls/);
     await untilStatus(proxy, 'a', { state: 'up' });
     expect(server.requests('tools/call')).toHaveLength(1);
   });
@@ -109,7 +109,7 @@ describe.for(TRANSPORTS)('shutdown over %s', (transport) => {
   it.for(['limits.drain', 'a second signal'])('answers it with an error after %s', async (end) => {
     const { proxy, call } = await stopDuringCall(end === 'limits.drain' ? '100ms' : '10m');
     if (end !== 'limits.drain') proxy.child.kill('SIGINT');
-    expect((await call).json.error.message).toBe('a: the connection was closed');
+    expect((await call).json.error.message).toMatch(/^a: the connection was closed\. What your earlier calls/);
     expect((await proxy.exit).code).toBe(0);
   });
 });

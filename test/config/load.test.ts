@@ -39,6 +39,7 @@ describe('defaults', () => {
           start: 'auto',
           concurrency: 64,
           startupTimeout: 60_000,
+          stateless: false,
           pingInterval: 15_000,
           cache: [],
           readOnlyTools: [],

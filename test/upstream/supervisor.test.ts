@@ -25,7 +25,9 @@ describe('a server that fails in mid-request', () => {
     for (const { name, ...kind } of KINDS) {
       servers[name] = await puppet({ ...kind, handlers: { 'tools/list': () => ({ tools: [tool('work')] }) } });
     }
-    const mcpServers = Object.fromEntries(KINDS.map(({ name }) => [name, servers[name]!.entry]));
+    const mcpServers = Object.fromEntries(
+      KINDS.map(({ name }) => [name, { ...servers[name]!.entry, stateless: true }]),
+    );
     proxy = await startHttpProxy({ mcpServers });
     client = await connect(proxy);
     await client.request('tools/list');

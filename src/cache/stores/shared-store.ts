@@ -40,6 +40,8 @@ export interface SharedStore {
   readonly holdsEntries: boolean;
   /** Whether a journal that restarts goes on to read the records that the running leases were taken for. */
   readonly replaysHistory: boolean;
+  /** Whether the other processes may run on other machines. */
+  readonly spansMachines: boolean;
   journal<T>(name: string, reader: JournalReader<T>): Journal<T>;
   /** Reads all that was published to these journals before this call. Returns something to wait for only if it must. */
   catchUp(journals: readonly Journal[]): Promise<unknown> | undefined;

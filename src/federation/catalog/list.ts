@@ -149,8 +149,8 @@ export class CatalogList {
     } else if (channel.state === 'up' && (this.#state !== 'saved' || !first) && Date.now() >= this.#freshUntil) {
       void this.refresh(true);
       const unchanged = this.known && this.#state !== 'outdated';
-      if (this.#state !== 'hanging')
-        await this.#fetched(Math.min(unchanged ? RECHECK_WAIT_MS : Infinity, limits.startupWait));
+      const wait = Math.min(unchanged ? RECHECK_WAIT_MS : Infinity, limits.startupWait);
+      if (this.#state !== 'hanging') await this.#fetched(wait);
     }
     this.#shown = true;
     return this.items;

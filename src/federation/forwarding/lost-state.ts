@@ -3,9 +3,9 @@ import type { ServerState } from '../servers/client-state.js';
 import { mayHoldState } from '../sharing.js';
 import type { Step } from './routed-call.js';
 
-const NOTICE =
-  'What your earlier calls set up in it is gone, and any state there is lost. Set it up again before you go on';
-const NOT_SENT = `${NOTICE}. If the server keeps no state, "stateless": true avoids this`;
+const NOTICE = 'What your earlier calls set up in it is gone, and any state there is lost';
+const SET_UP = 'Set it up again before you go on';
+const NO_STATE = 'If the server keeps no state, "stateless": true avoids this';
 
 /**
  * Fails a client's tool call, once, if the process or session that its writes went to has ended. The call would
@@ -21,7 +21,9 @@ export const tellLostState: Step = (next) => (routed) => {
   let own: ServerState | undefined;
   const isLost = (state: ServerState | undefined): state is ServerState => !!state && state !== connection.state;
   const refusal = ({ lostBecause = 'it was replaced' }: ServerState): UpstreamFailure =>
-    new UpstreamFailure('state-lost', name, `this call was not sent, since ${lostBecause}`, { remedy: NOT_SENT });
+    new UpstreamFailure('state-lost', name, `this call was not sent. ${NOTICE}, since ${lostBecause}`, {
+      remedy: `${SET_UP}. ${NO_STATE}`,
+    });
 
   if (isLost(atFirst)) {
     // Calls that arrived together with this one were made in the same belief, and fail too.
@@ -40,6 +42,6 @@ export const tellLostState: Step = (next) => (routed) => {
     const state = atFirst ?? ledger.stateOf(client);
     if (!(error instanceof UpstreamFailure) || error.kind === 'misplaced' || !isLost(state)) throw error;
     ledger.forget(client, state);
-    throw error.kind === 'state-lost' ? error : error.withNotice(NOTICE);
+    throw error.kind === 'state-lost' ? error : error.withNotice(`${NOTICE}. ${SET_UP}`);
   });
 };

@@ -117,7 +117,7 @@ export class OpenConnections {
     const candidates = rivals.filter((each) => expendable(each) && (!each.busy || each.abandoned));
     const victim = victimAmong(candidates, this.#listened());
     if (!victim) return new UpstreamFailure('overloaded', name, `all its connections are busy (limits.${limit})`);
-    this.remove(victim, `it had to make room for another client (limits.${limit})`);
+    this.remove(victim, `it had to make room for another client (limits.${limit}, "isolation")`);
     return undefined;
   }
 

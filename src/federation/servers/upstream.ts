@@ -92,7 +92,7 @@ export class Upstream implements ServerFacts {
     this.eras = new Eras(server, soleClient, expectedEra);
     this.ledger = ledger;
     this.soleClient = soleClient;
-    this.replica = !soleClient && storage.shared !== storage.local;
+    this.replica = !soleClient && !!storage.shared?.spansMachines;
     this.surroundings = surroundingsOf(server.endpoint);
     this.bulkheads = new Bulkheads(server, limits);
     this.cache = new Cache(server, {

@@ -101,6 +101,7 @@ it('takes answers from the GET stream, and fails at once where there is none', a
   upstream.forgetSessions();
   stream!.end();
   await expect.poll(() => upstream.requests('initialize').length).toBeGreaterThan(1);
+  await expect(client.call('s__save')).rejects.toThrow('the session expired');
   await expect(client.call('s__save', { status: 202 })).rejects.toThrow('202 Accepted without a JSON-RPC response');
 });
 

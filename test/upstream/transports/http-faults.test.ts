@@ -29,7 +29,7 @@ describe.each(['http', 'sse'] as const)('over %s', (transport) => {
   });
 
   it('a forgotten session is replaced however it is refused, but a call that ran is not repeated', async () => {
-    const { client, upstream } = await counting({ transport, server });
+    const { client, upstream } = await counting({ transport, server: { ...server, stateless: true } });
     const forget = (refuse: (message: any, response: ServerResponse) => unknown) => {
       let forgotten: unknown;
       upstream.intercept = (message, response, { headers, url }) => {

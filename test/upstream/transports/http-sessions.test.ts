@@ -9,7 +9,7 @@ const EVENTS = { 'content-type': 'text/event-stream' };
 const errorFor = (id: unknown) => JSON.stringify({ jsonrpc: '2.0', id, error: { code: -32001, message: 'Unbekannt' } });
 
 it('replaces a session that is refused with any status, and repeats a call only if that was a 4xx', async () => {
-  const { client, upstream, read } = await counting({ transport: 'http' });
+  const { client, upstream, read } = await counting({ transport: 'http', server: { stateless: true } });
   const forget = (status: number) => {
     let forgotten: unknown;
     upstream.intercept = ({ id, method }, response, { headers }) =>

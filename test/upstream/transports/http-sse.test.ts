@@ -33,6 +33,7 @@ it('opens a new session when a restarted server has forgotten the old one, whose
   const { server, proxy, client } = await start();
   await client.call('a__work');
   server.forgetSessions();
+  await expect(client.call('a__work')).rejects.toThrow('the session expired');
   expect(await client.call('a__work')).toEqual(textResult('done'));
   expect(server.requests('tools/call')).toHaveLength(2);
   expect(await upstreamStatus(proxy, 'a')).toMatchObject({ state: 'up', restarts: 1 });

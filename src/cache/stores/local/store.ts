@@ -25,6 +25,7 @@ export interface LocalStoreOptions {
 /** What one user's processes on one machine share, as files. Nothing is opened before it is needed. */
 export class LocalStore implements SharedStore, DocumentStore {
   readonly replaysHistory = true;
+  readonly spansMachines = false;
   readonly #folder: StoreFolder;
   readonly #log: Log;
   readonly #journals: Journals;

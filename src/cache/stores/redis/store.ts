@@ -23,6 +23,7 @@ const UNLOCK = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', 
 export class RedisStore implements SharedStore {
   readonly holdsEntries = true;
   readonly replaysHistory = false;
+  readonly spansMachines = true;
   /** Names the database to other proxies on this machine. */
   readonly id: string;
   readonly #link: RedisLink;

@@ -75,13 +75,11 @@ describe('replicas', () => {
     expect([await b.look('n://1'), await b.look('n://2')]).toEqual(['7 miss', '0 hit']);
   });
 
-  it("keep a legacy upstream's entries apart unless it is shared, and still pass on writes", async () => {
-    const { a, b, start } = await pair('legacy');
-    expect([await a.look(), await b.look(), await b.look()]).toEqual(['0 miss', '0 miss', '0 hit']);
+  it("share a legacy upstream's entries, and pass on writes", async () => {
+    const { a, b } = await pair('legacy');
+    expect([await a.look(), await b.look()]).toEqual(['0 miss', '0 hit']);
     await a.raise();
     expect(await b.look()).toBe('1 miss');
-    const [c, d] = await Promise.all([start({ isolation: 'shared' }), start({ isolation: 'shared' })]);
-    expect([await c.look(), await d.look()]).toEqual(['1 miss', '1 hit']);
   });
 
   it('never mix configs with different credentials, nor callers', async () => {
