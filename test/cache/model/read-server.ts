@@ -4,7 +4,7 @@ interface Held {
 }
 
 /** An in-process upstream that answers reads and writes only when the schedule says so. */
-export class ModelServer {
+export class ReadServer {
   /** The schedule's position, which orders everything that happens. */
   step = 0;
   readonly reads: (Held & { uri: string; receivedAt: number })[] = [];

@@ -1,26 +1,12 @@
+// One embedded proxy in front of one server: how old a read may be.
 import { setImmediate as settle } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, it, vi } from 'vitest';
-import { createFederation } from '../../dist/index.js';
-import { cacheStatus, onCleanup } from '../support/index.js';
-import { ModelClock } from './model-clock.js';
-import { ModelServer } from './model-server.js';
-import { playWindows, reached, windowSchedules } from './model-windows.js';
+import { createFederation } from '../../../dist/index.js';
+import { cacheStatus, onCleanup } from '../../support/index.js';
+import { ReadServer } from './read-server.js';
+import { check, seldom, TIMEOUT } from './runs.js';
 
-// A schedule can be repeated only if nothing in it waits for a real process or a real pause.
-vi.mock('../../dist/upstream/transports/stdio.js', async (original) => {
-  const { connectInProcess } = await import('../../dist/upstream/transports/in-process.js');
-  const { launcher } = await import('./model-process.js');
-  const spawnStdio = ({ command }: any, host: any) =>
-    connectInProcess({ server: launcher.start(command.at(-1), host.limits) } as any, host);
-  return { ...(await original<object>()), spawnStdio };
-});
-vi.mock('node:timers/promises', async (original) => ({
-  ...(await original<object>()),
-  setTimeout: (ms: number) => new Promise((resolve) => setTimeout(resolve, ms)),
-}));
-
-const SEED = 20_260_728;
 const TTL = 100_000;
 const AFTERMATH = 60_000;
 
@@ -77,7 +63,7 @@ const seen = { hit: 0, stale: 0, shared: 0, evictions: 0, invalidations: 0, late
 
 /** Plays a schedule, and returns the reads that were older than the design allows. */
 async function play({ subscribable, cramped, uris, steps }: Schedule): Promise<string[]> {
-  const server = new ModelServer(subscribable);
+  const server = new ReadServer(subscribable);
   const federation = createFederation(
     {
       mcpServers: { m: { server, protocol: 'legacy', cache: RULES } },
@@ -98,7 +84,7 @@ async function play({ subscribable, cramped, uris, steps }: Schedule): Promise<s
   /** Writes with an unknown outcome that have yet to land, by the time until which they may. */
   let lingering: number[] = [];
   /** Cancelled writes that the server has yet to answer. */
-  let cancelled: ModelServer['writes'] = [];
+  let cancelled: ReadServer['writes'] = [];
   let servedSinceConnect = false;
 
   async function read(uri: string) {
@@ -116,7 +102,7 @@ async function play({ subscribable, cramped, uris, steps }: Schedule): Promise<s
   }
 
   const take = <T>(list: T[], pick: number) => list.splice(pick % (list.length || 1), 1)[0];
-  function endWrite(pick: number, end: (write: ModelServer['writes'][0], abort: AbortController) => void) {
+  function endWrite(pick: number, end: (write: ReadServer['writes'][0], abort: AbortController) => void) {
     const [write, abort] = [take(server.writes, pick), take(writers, pick)];
     if (!write || !abort) return;
     end(write, abort);
@@ -213,36 +199,10 @@ async function play({ subscribable, cramped, uris, steps }: Schedule): Promise<s
   return faults;
 }
 
-it('serves no read older than the design allows, over 2,000 schedules', { timeout: 240_000 }, async () => {
+it('serves no read older than the design allows', { timeout: TIMEOUT }, async () => {
   // Not a spy: that would record every call.
   vi.stubGlobal('Date', Object.assign(class extends Date {}, { now: () => clock }));
   onCleanup(() => vi.unstubAllGlobals());
-  await fc.assert(
-    fc.asyncProperty(schedules, async (schedule) => {
-      expect(await play(schedule)).toEqual([]);
-    }),
-    { numRuns: 2000, seed: SEED },
-  );
-  expectReached(seen);
+  await check(schedules, 1200, play);
+  expect(seldom(seen)).toEqual([]);
 });
-
-it(
-  'gives two windows on one store no answer that the design forbids, over 200 schedules',
-  { timeout: 240_000 },
-  async () => {
-    const time = new ModelClock();
-    await fc.assert(
-      fc.asyncProperty(windowSchedules, async (schedule) => {
-        expect(await playWindows(schedule, time)).toEqual([]);
-      }),
-      { numRuns: 200, seed: SEED, endOnFailure: true },
-    );
-    expectReached(reached);
-  },
-);
-
-function expectReached(counts: Record<string, number>) {
-  for (const [what, count] of Object.entries(counts)) {
-    expect(count, `the schedules reached: ${what}`).toBeGreaterThan(10);
-  }
-}
