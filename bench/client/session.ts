@@ -1,3 +1,4 @@
+import { pathToFileURL } from 'node:url';
 import { REVISION, type Era } from '../protocol.js';
 import type { Headers, Message, Result, Wire } from './wire.js';
 
@@ -20,12 +21,16 @@ export class Refused extends Error {
   }
 }
 
-const clientInfo = { name: 'bench', version: '1.0.0' };
-const MODERN_META = {
-  'io.modelcontextprotocol/protocolVersion': REVISION.modern,
-  'io.modelcontextprotocol/clientInfo': clientInfo,
-  'io.modelcontextprotocol/clientCapabilities': {},
-};
+/** A named client at work in a folder, which it offers as its root. */
+export interface Agent {
+  name: string;
+  folder: string;
+}
+
+const introduce = (agent?: Agent): { clientInfo: object; capabilities: object } => ({
+  clientInfo: { name: agent?.name ?? 'bench', version: '1.0.0' },
+  capabilities: agent ? { roots: {} } : {},
+});
 
 // Ids all have ten digits, so that requests and replies keep their length.
 const ID_DIGITS = 10;
@@ -49,18 +54,21 @@ function checked(work: Work, result: Result): Result {
 export class Session {
   /** The server's. */
   capabilities: object = {};
+  wasAskedForRoots = false;
 
   private constructor(
     private readonly wire: Wire,
     private readonly era: Era,
+    private readonly agent?: Agent,
   ) {}
 
-  static async open(wire: Wire, era: Era): Promise<Session> {
-    const session = new Session(wire, era);
+  static async open(wire: Wire, era: Era, agent?: Agent): Promise<Session> {
+    const session = new Session(wire, era, agent);
+    if (agent) await session.offerRoot(agent.folder);
     if (era === 'modern') {
       await session.handshake('server/discover');
     } else {
-      await session.handshake('initialize', { protocolVersion: REVISION.legacy, capabilities: {}, clientInfo });
+      await session.handshake('initialize', { protocolVersion: REVISION.legacy, ...introduce(agent) });
       const initialized = '{"jsonrpc":"2.0","method":"notifications/initialized"}\n';
       await wire.send(wire.preamble({ 'mcp-protocol-version': REVISION.legacy }, initialized.length) + initialized);
     }
@@ -119,7 +127,13 @@ export class Session {
     if (this.era === 'modern') {
       const name = params.name ?? params.uri;
       Object.assign(headers, { 'mcp-method': method }, name && { 'mcp-name': name });
-      params = { ...params, _meta: MODERN_META };
+      const { clientInfo, capabilities } = introduce(this.agent);
+      const _meta = {
+        'io.modelcontextprotocol/protocolVersion': REVISION.modern,
+        'io.modelcontextprotocol/clientInfo': clientInfo,
+        'io.modelcontextprotocol/clientCapabilities': capabilities,
+      };
+      params = { ...params, _meta };
     }
     const before = '{"jsonrpc":"2.0","id":';
     const after = `,"method":"${method}","params":${JSON.stringify(params)}}\n`;
@@ -129,6 +143,15 @@ export class Session {
 
   close(): void {
     this.wire.close();
+  }
+
+  private offerRoot(folder: string): Promise<void> {
+    const result = { roots: [{ uri: pathToFileURL(folder).href }] };
+    return this.wire.listen(({ id, method }) => {
+      if (method !== 'roots/list') return;
+      this.wasAskedForRoots = true;
+      void this.wire.send(`${JSON.stringify({ jsonrpc: '2.0', id, result })}\n`);
+    });
   }
 
   private async handshake(method: string, params?: Work['params']): Promise<void> {

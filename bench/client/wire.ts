@@ -8,6 +8,7 @@ export interface Message {
 
 export interface Tool {
   name: string;
+  description?: string;
   inputSchema?: { required?: string[] };
   execution?: { taskSupport?: string };
   _meta?: { ui?: { visibility?: string[] } };

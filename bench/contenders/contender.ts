@@ -1,5 +1,5 @@
 import { HttpWire } from '../client/http.js';
-import { Session } from '../client/session.js';
+import { Session, type Agent } from '../client/session.js';
 import { StdioWire } from '../client/stdio.js';
 import type { Names } from '../client/work.js';
 import { freePort, node, Program, projectPath, type Command } from '../processes.js';
@@ -26,6 +26,8 @@ export interface Stage {
   era: Era;
   /** Where mcp-federate writes a CPU profile, if it should. */
   profile?: string;
+  /** Over stdio, who the client is and where its program runs. By default it has no roots. */
+  agent?: Agent;
 }
 
 export interface Running {
@@ -93,7 +95,7 @@ export async function overHttp(
   return { program, names, port, connect: () => httpClient(stage, port, token) };
 }
 
-export function overStdio({ scope, era }: Stage, names: Names, command: Command): Running {
-  const program = new Program(scope, command);
-  return { program, names, connect: () => Session.open(new StdioWire(program), era) };
+export function overStdio({ scope, era, agent }: Stage, names: Names, command: Command): Running {
+  const program = new Program(scope, { cwd: agent?.folder, ...command });
+  return { program, names, connect: () => Session.open(new StdioWire(program), era, agent) };
 }

@@ -22,7 +22,7 @@ function bodyOf({ content, structuredContent, contents }: Result): object {
   return { content, structuredContent, contents: contents?.map(({ text, blob }) => ({ text, blob })) };
 }
 
-async function play(
+export async function play(
   steps: Step[],
   linkTo: (server: string) => Link,
   namesOf: (server: string) => Names,

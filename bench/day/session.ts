@@ -28,7 +28,7 @@ function checkWritesShow(direct: Answer[]): void {
   }
 }
 
-async function tune(file: string, home: string): Promise<void> {
+export async function tune(file: string, home: string): Promise<void> {
   const env = { ...process.env, MCP_FEDERATE_HOME: home };
   await execute(process.execPath, [CLI, 'tune', '--config', file, '--write'], { env });
 }

@@ -4,8 +4,15 @@ export type Step = { server: string; isWrite?: true } & ({ tool: string; argumen
 
 export const SESSION_SERVERS = ['postgres', 'dbhub', 'git', 'filesystem', 'memory'];
 
-const call = (server: string, tool: string, args: object): Step => ({ server, tool, arguments: args });
+export const call = (server: string, tool: string, args: object): Step => ({ server, tool, arguments: args });
 const write = (...args: Parameters<typeof call>): Step => ({ ...call(...args), isWrite: true });
+
+/** The slowest read, which counts the rows of 300 tables. */
+export const SCHEMA_SEARCH = call('dbhub', 'search_objects', {
+  object_type: 'table',
+  detail_level: 'summary',
+  limit: 300,
+});
 
 /** An agent looks at a project three times over with 16 reads, and halfway through makes three changes. */
 export function sessionSteps(path: string, databaseUrl: string): { reads: Step[]; session: Step[] } {
@@ -23,7 +30,7 @@ export function sessionSteps(path: string, databaseUrl: string): { reads: Step[]
     call('filesystem', 'directory_tree', { path: join(path, 'src') }),
     call('filesystem', 'read_text_file', { path: join(path, 'README.md') }),
     call('git', 'git_log', { path, maxCount: 10 }),
-    call('dbhub', 'search_objects', { object_type: 'table', detail_level: 'summary', limit: 300 }),
+    SCHEMA_SEARCH,
     { server: 'postgres', uri: schemaUri.href },
     call('dbhub', 'search_objects', { object_type: 'column', pattern: '%total%' }),
     call('dbhub', 'search_objects', { object_type: 'table', pattern: 'orders', detail_level: 'full' }),

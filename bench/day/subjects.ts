@@ -1,13 +1,15 @@
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { Config, ServerConfig } from '../../dist/config/types.js';
-import { WrongAnswer } from '../client/session.js';
+import { WrongAnswer, type Agent } from '../client/session.js';
 import type { Tool } from '../client/wire.js';
 import type { Stage } from '../contenders/contender.js';
 import { Access, loadConfig, Namespace, OPERATOR } from '../internals.js';
 import type { Era } from '../protocol.js';
 import type { Bound, Figure } from '../report/results.js';
 import { Scope } from '../scope.js';
-import { eachDirect, listOthers, listTools, openProxy, type Link } from './window.js';
+import { eachDirect, listOthers, listTools, openProxy, type ProxyLink } from './window.js';
 
 const COMPLETE_WITHIN_MS = 120_000;
 const RELIST_MS = 50;
@@ -25,7 +27,7 @@ export interface Listing {
   tools: Tool[];
 }
 
-export interface ProxiedListing extends Listing, Required<Link> {
+export interface ProxiedListing extends Listing, ProxyLink {
   missingAtFirst: number;
 }
 
@@ -40,8 +42,16 @@ export class Subjects {
     readonly file: string,
     /** The targets were set for the published servers, and say nothing about others. */
     private readonly hasTargets: boolean,
+    private readonly agent?: Agent,
   ) {
     this.config = loadConfig(file);
+  }
+
+  /** The same config with some servers added, or left out by `undefined`, and perhaps for another client. */
+  variant(changes: Record<string, object | undefined>, agent = this.agent): Subjects {
+    const config = JSON.parse(readFileSync(this.file, 'utf8')) as { mcpServers: object };
+    const text = JSON.stringify({ ...config, mcpServers: { ...config.mcpServers, ...changes } });
+    return new Subjects(this.scope, this.scope.file('mcp.json', text), this.hasTargets, agent);
   }
 
   target(bound: Bound): Bound {
@@ -56,7 +66,7 @@ export class Subjects {
   listDirectly(): Promise<Listing> {
     return Scope.run(async (scope) => {
       const start = performance.now();
-      const lists = await eachDirect(scope, this.config.servers, listTools);
+      const lists = await eachDirect(scope, this.config.servers, listTools, this.agent);
       const ms = performance.now() - start;
       this.offered = this.config.servers.flatMap((server, index) => this.visible(server, lists[index]!));
       return { ms, tools: this.offered.map(({ tool }) => tool) };
@@ -69,13 +79,10 @@ export class Subjects {
   }
 
   /** Opens a window on a proxy, lists until no tool is missing, and then asks for the other lists. */
-  async openWindow(stage: Stage, home: string): Promise<ProxiedListing> {
-    // A modern client cannot call a tool that runs only as a legacy task, so the proxy does not list it.
-    const isUsable = ({ tool }: Offered): boolean =>
-      stage.era === 'legacy' || tool.execution?.taskSupport !== 'required';
-    const expected = (await this.tools()).filter(isUsable).map(({ listedAs }) => listedAs);
+  async openWindow(stage: Stage, home: string, file = this.file): Promise<ProxiedListing> {
+    const expected = (await this.usableTools(stage)).map(({ listedAs }) => listedAs);
     const start = performance.now();
-    const link = await openProxy(stage, this.file, home);
+    const link = await openProxy({ ...stage, agent: this.agent }, file, home);
     for (let missingAtFirst; ; await sleep(RELIST_MS)) {
       const tools = await listTools(link);
       const ms = performance.now() - start;
@@ -90,6 +97,21 @@ export class Subjects {
     }
   }
 
+  /** Opens a window whose first list must have the direct tools, and no others but the proxy's own. */
+  async openEqualWindow(stage: Stage, home: string, file = this.file): Promise<ProxiedListing> {
+    const window = await this.openWindow(stage, home, file);
+    if (window.missingAtFirst > 0) throw new WrongAnswer(`the first list lacked ${window.missingAtFirst} tools`);
+    const direct = new Map((await this.usableTools(stage)).map(({ listedAs, tool }) => [listedAs, tool]));
+    const definition = (tool?: Tool): unknown => tool && [tool.description, tool.inputSchema, tool.annotations];
+    const differing = window.tools
+      .filter(
+        (tool) => tool.name.includes('__') && !isDeepStrictEqual(definition(tool), definition(direct.get(tool.name))),
+      )
+      .map(({ name }) => name);
+    if (differing.length > 0) throw new WrongAnswer(`not as in the direct list: ${differing.slice(0, 10).join(', ')}`);
+    return window;
+  }
+
   /** Opens and closes a window on a proxy that has nothing saved. */
   async listFirstTime(stage: Stage): Promise<ProxiedListing> {
     const home = this.scope.folder();
@@ -102,6 +124,11 @@ export class Subjects {
   async usedHome(stage: Stage): Promise<string> {
     if (!this.homes.has(stage.era)) await this.listFirstTime(stage);
     return this.homes.get(stage.era)!;
+  }
+
+  /** A modern client cannot call a tool that runs only as a legacy task, so the proxy does not list it. */
+  private async usableTools({ era }: Stage): Promise<Offered[]> {
+    return (await this.tools()).filter(({ tool }) => era === 'legacy' || tool.execution?.taskSupport !== 'required');
   }
 
   /** Leaves out the tools that are meant for an MCP Apps page alone, and those that the config hides. */

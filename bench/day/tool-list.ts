@@ -46,6 +46,26 @@ export async function toolList(subjects: Subjects, stage: Stage, { rounds }: Pac
   ];
 }
 
+/** A window in a known folder, with and without one more server that never answers. */
+export async function besideHangingServer(subjects: Subjects, stage: Stage, { rounds }: Pace): Promise<Figure[]> {
+  const { file } = subjects.variant({ hanging: node('--eval', 'process.stdin.resume()') });
+  const home = await subjects.usedHome(stage);
+  const open = (config: string): Promise<ProxiedListing> =>
+    Scope.run((scope) => subjects.openEqualWindow({ ...stage, scope }, home, config));
+  const first = await open(file);
+  const [without, beside]: [ProxiedListing[], ProxiedListing[]] = [[], []];
+  for (let start = 0; start < rounds * SHORT_STARTS_A_ROUND; start++) {
+    without.push(await open(subjects.file));
+    beside.push(await open(file));
+  }
+  return [
+    { name: 'The first window that meets it', value: first.ms, unit: 'ms' },
+    { name: 'Later windows', value: medianMs(beside), unit: 'ms' },
+    { name: 'Without it', value: medianMs(without), unit: 'ms' },
+    subjects.ratio('With it, over without', medianMs(beside) / medianMs(without), { atMost: 1.2 }),
+  ];
+}
+
 export async function definitions(subjects: Subjects, stage: Stage): Promise<Figure[]> {
   const size = (tools: Tool[]): number => Buffer.byteLength(JSON.stringify(tools)) / KiB;
   const direct = size((await subjects.tools()).map(({ tool }) => tool));

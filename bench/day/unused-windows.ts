@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pidtree from 'pidtree';
 import type { Stage } from '../contenders/contender.js';
+import type { Pace } from '../contest.js';
 import { residentMiB } from '../processes.js';
 import type { Figure } from '../report/results.js';
 import { Scope } from '../scope.js';
@@ -11,6 +12,9 @@ import { eachDirect, listAll, type Link } from './window.js';
 const WINDOWS = 5;
 /** Long enough for a server that is started in the background to show. */
 const REST_MS = 2000;
+const UNUSED_SECONDS = 30;
+/** From this age on, saved lists may make the proxy start a server to check them. */
+const FRESH_SECONDS = 600;
 
 interface Footprint {
   processes: number;
@@ -57,5 +61,28 @@ export async function unusedWindows(subjects: Subjects, stage: Stage): Promise<F
     { name: 'Processes, proxied', value: proxied.processes, unit: '', ...subjects.target({ atMost: WINDOWS }) },
     ...memory('RSS', 'resident'),
     ...(proxied.proportional > 0 ? memory('PSS', 'proportional') : []),
+  ];
+}
+
+/** The servers that a proxy starts while nobody uses its window, with lists that were saved just before. */
+export async function unusedStarts(subjects: Subjects, stage: Stage, pace: Pace): Promise<Figure[]> {
+  const seconds = pace.seconds || UNUSED_SECONDS;
+  const first = await subjects.listFirstTime(stage);
+  const unseen = subjects.config.servers.find(({ name }) => !first.started.includes(name));
+  if (unseen) {
+    throw new Error(`the log shows no start of ${unseen.name} in the first window, so starts cannot be counted`);
+  }
+  const { started } = await subjects.openEqualWindow(stage, await subjects.usedHome(stage));
+  await sleep(seconds * 1000);
+  const most = Math.max(0, ...started.map((name) => started.filter((other) => other === name).length));
+  const names = started.length > 0 ? `: ${[...new Set(started)].join(', ')}` : '';
+  return [
+    {
+      name: `Starts in ${seconds} s${names}`,
+      value: started.length,
+      unit: '',
+      ...(seconds < FRESH_SECONDS && { atMost: 0 }),
+    },
+    { name: 'Most starts of one server', value: most, unit: '', atMost: 1 },
   ];
 }
