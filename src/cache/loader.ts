@@ -6,6 +6,7 @@ import type { EntryIndex } from './entries/entry-index.js';
 import { Entry, type Provenance } from './entries/entry.js';
 import type { CallerWrites } from './invalidation/caller-writes.js';
 import type { Writes } from './invalidation/writes.js';
+import { stillUnchanged } from './named-files.js';
 import type { FetchOutcome, PendingFetch } from './pending-fetch.js';
 import {
   type BypassReason,
@@ -47,6 +48,7 @@ export class Loader {
   bypassReason(request: CacheRequest): BypassReason | undefined {
     const { writes, callerWrites, replication } = this.options;
     if (replication?.outage) return replication.outage;
+    if (request.files?.doubt) return request.files.doubt;
     const elsewhere = replication?.writing(request) || callerWrites.hides(request, callerWrites.now());
     return elsewhere || writes.affects(request) ? 'write-in-progress' : undefined;
   }
@@ -150,6 +152,7 @@ export class Loader {
     const present = index.find(request.privateKey, request.publicKey)?.provenance.requested;
     const overtaken = present !== undefined && present.position > requested.position;
     if (overtaken || entries.some((entry) => index.log.invalidated(entry, logPosition))) return 'invalidated-in-flight';
+    if (!stillUnchanged(request.files)) return 'invalidated-in-flight';
     // Only the answer tells which resources it links to.
     if (entries.some((entry) => writes.affects(entry))) return 'write-in-progress';
     if (!entries.every((entry) => index.fits(entry))) return 'too-large';

@@ -20,6 +20,8 @@ export const BYPASS_REASONS = [
   'write-in-progress',
   'invalidated-in-flight',
   'subscription-pending',
+  'file-just-changed', // so lately that another edit could leave the same times
+  'files-unchecked', // the request names too many, or one that the proxy may not look at
   'redis-unreachable',
   'store-unusable', // the local store's journal cannot be read or written
 ] as const;

@@ -6,6 +6,7 @@ import { Cancelled } from '../protocol/errors.js';
 import { type Answer, type CacheStatus, resultOf } from './entries/answer.js';
 import type { Entry } from './entries/entry.js';
 import { Loader, type LoaderOptions } from './loader.js';
+import { sameFiles, stillUnchanged } from './named-files.js';
 import { isOutage } from './outage.js';
 import { type FetchOutcome, PendingFetch } from './pending-fetch.js';
 import { age, carriesInput } from './policy.js';
@@ -25,6 +26,10 @@ export class ReadThrough {
     const { call, privateKey, publicKey } = request;
     const entry = carriesInput(call.params) ? undefined : index.find(privateKey, publicKey);
     if (!entry || callerWrites.hides(request, entry.provenance.requested)) return this.#fetch(request);
+    if (!sameFiles(entry.files, request.files)) {
+      index.outdate(entry);
+      return this.#fetch(request);
+    }
     const { answer, lifetime } = entry;
     const now = Date.now();
     const state = age(lifetime, now);
@@ -51,7 +56,9 @@ export class ReadThrough {
     const pending = coalescing ? this.#pending.get(privateKey) : undefined;
     const outdated =
       pending &&
-      (log.invalidated(pending.request, pending.logPosition) || callerWrites.hides(request, pending.requested));
+      (log.invalidated(pending.request, pending.logPosition) ||
+        callerWrites.hides(request, pending.requested) ||
+        !sameFiles(pending.request.files, request.files));
     if (!pending?.joinable || outdated) return this.#startFetch(request, coalescing);
 
     const joinedAt = log.position;
@@ -102,6 +109,7 @@ export class ReadThrough {
     const { index } = this.options;
     return this.#replace(entry, request).catch((error: unknown) => {
       if (!isOutage(error) || !index.holds(entry) || age(entry.lifetime, Date.now()) === 'dead') throw error;
+      if (!stillUnchanged(entry.files)) throw error;
       index.counters.stale++;
       return respond(request, entry.answer, 'stale');
     });

@@ -6,6 +6,7 @@ import type { Handshake } from '../protocol/handshake.js';
 import type { Result } from '../protocol/results.js';
 import type { Topic } from '../protocol/vocabulary.js';
 import type { Tags } from './invalidation/invalidation.js';
+import type { NamedFiles } from './named-files.js';
 
 /** A result, and the server's own URIs of the resources that it holds or links to. */
 export interface Fetched<R extends Result = Result> {
@@ -50,6 +51,8 @@ export interface CacheRequest extends Tags {
   publicKey: string;
   /** Its keys in a shared store as of now. Unset while the answer is only for those who use its connection. */
   storedKeys(): Promise<KeyPair | undefined>;
+  /** What it names on this machine, as of its arrival. Unset if nothing, or if its server runs elsewhere. */
+  files: NamedFiles | undefined;
   rule: CacheRule | undefined;
   call: Call;
   /** Set if no client is waiting for the answer, so that a hit saves nothing. */

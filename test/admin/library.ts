@@ -30,7 +30,7 @@ export async function library() {
       }),
       'resources/read': async ({ uri }) => {
         if (uri === 'lib://missing') throw new Error(`No such thing for ${SECRET}`);
-        if (uri === 'lib://slow') await sleep(30);
+        if (uri === 'lib://slow') await sleep(350);
         return uri in CONTENTS ? { contents: [{ uri, ...CONTENTS[uri] }] } : textResource(uri, `Text of ${uri}`);
       },
     },

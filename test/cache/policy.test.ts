@@ -179,7 +179,9 @@ describe('advice', () => {
         'resources/templates/list': () => ({ resourceTemplates: [{ name: 'user', uriTemplate: 'db://users/{id}' }] }),
         // The delay is the slowness under test.
         'resources/read': ({ uri }) =>
-          new Promise((done) => setTimeout(done, 30, textResource(uri, uri === 'db://now' ? `${changing++}` : 'same'))),
+          new Promise((done) =>
+            setTimeout(done, 300, textResource(uri, uri === 'db://now' ? `${changing++}` : 'same')),
+          ),
       },
     });
     for (let round = 0; round < 3; round++) await Promise.all(['db://users/1', 'db://users/2', 'db://now'].map(read));
@@ -194,12 +196,12 @@ describe('advice', () => {
         'resources/read': ({ uri }) =>
           uri === 'doc://clock'
             ? textResource(uri, `${ticks++}`)
-            : new Promise((done) => setTimeout(done, 30, textResource(uri, `${saves}`))),
+            : new Promise((done) => setTimeout(done, 300, textResource(uri, `${saves}`))),
       },
     });
     for (; saves < 2; saves++) {
       await client.call('s__save');
-      for (let round = 0; round < 2; round++) await Promise.all(['doc://a', 'doc://b', 'doc://clock'].map(read));
+      for (let round = 0; round < 3; round++) await Promise.all(['doc://a', 'doc://b', 'doc://clock'].map(read));
     }
     const matches = (await status()).suggestions.map(({ rule }: any) => rule.match);
     expect(matches.sort((a: string, b: string) => a.localeCompare(b))).toEqual(['doc://a', 'doc://b']);

@@ -286,7 +286,7 @@ describe.runIf(process.platform === 'linux')('on a terminal', () => {
     const legacy = await puppet({ handlers: { 'resources/read': upstream.handlers['resources/read']! } });
     const own = await startHttpProxy({ mcpServers: { db: legacy.entry } });
     const client = await connect(own);
-    for (let round = 0; round < 4; round++) await client.read('mcp://db/slow://1');
+    for (let round = 0; round < 9; round++) await client.read('mcp://db/slow://1');
     expect((await runOnTerminal(['status', '--url', own.url])).screen).toContain(
       'db: { "match": "slow://1", "ttl": "1m" }',
     );

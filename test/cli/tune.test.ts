@@ -1,5 +1,6 @@
 import { chmodSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { addCacheRules } from '../../src/config/files/add-rules.js';
 import { loadConfig } from '../../src/config/load.js';
@@ -23,11 +24,13 @@ import { starts } from '../windows/setup.js';
 import { runOnTerminal } from './terminal.js';
 
 const READ_ONLY = { annotations: { readOnlyHint: true } };
+/** Three repeats of such a call are worth a rule. */
+const SLOW_MS = 350;
 const SECRET = 'sk-0123456789abcdef';
 
 /** `save` changes what `count` says, `clock` changes by itself, and `query` only reads but does not say so. */
 async function setup(keys: object = {}) {
-  const state = { saves: 0, ticks: 0 };
+  const state = { saves: 0, ticks: 0, ms: SLOW_MS };
   const tools = [...['find', 'count', 'clock'].map((name) => tool(name, READ_ONLY)), tool('query'), tool('save')];
   const answers: Record<string, () => number> = {
     save: () => ++state.saves,
@@ -40,9 +43,9 @@ async function setup(keys: object = {}) {
       'tools/list': () => ({ tools }),
       'prompts/list': () => ({ prompts: [{ name: 'greet' }] }),
       'resources/templates/list': () => ({ resourceTemplates: [{ name: 'doc', uriTemplate: 'doc://{id}' }] }),
-      'tools/call': ({ name }) => textResult(`private answer ${answers[name]?.()}`),
-      'prompts/get': () => ({ messages: [] }),
-      'resources/read': ({ uri }) => textResource(uri, `${uri === 'doc://now' && ++state.ticks}`),
+      'tools/call': ({ name }) => sleep(state.ms, textResult(`private answer ${answers[name]?.()}`)),
+      'prompts/get': () => sleep(state.ms, { messages: [] }),
+      'resources/read': ({ uri }) => sleep(state.ms, textResource(uri, `${uri === 'doc://now' && ++state.ticks}`)),
     },
   });
   const env = { MCP_FEDERATE_HOME: tempDir(), TOKEN: SECRET };
@@ -51,22 +54,29 @@ async function setup(keys: object = {}) {
   const open = async () => {
     const proxy = startProcess(cliCommand(['serve', '--config', file], { env }));
     const client = await connect(proxy);
-    const call = async (...names: string[]) => {
-      const statuses = [];
-      for (const name of names) {
-        const result = await client.call(`s__${name}`, { q: 'private argument' });
-        statuses.push(result._meta && cacheStatus(result));
-      }
-      return statuses;
-    };
+    const call = (...names: string[]) =>
+      Promise.all(
+        names.map(async (name) => {
+          const result = await client.call(`s__${name}`, { q: 'private argument' });
+          return result._meta && cacheStatus(result);
+        }),
+      );
     return { client, call, close: () => client.close().then(() => proxy.exit) };
   };
   // As in a shell that lacks the variables of the client.
   const run = (...args: string[]) => runCli(args, { env: { MCP_FEDERATE_HOME: env.MCP_FEDERATE_HOME } });
   const tune = async (...args: string[]) => JSON.parse((await run('tune', '--config', file, ...args)).stdout);
   const edit = (more: object) => writeConfig({ mcpServers: { s: { ...entry, ...more } } }, file);
-  return { upstream, env, file, open, run, tune, edit };
+  const history = () => {
+    const store = new LocalStore({ home: env.MCP_FEDERATE_HOME, log: new Log(() => {}), maxBytes: 0 });
+    return new Observations(store, () => loadConfig(file)).history();
+  };
+  return { upstream, state, env, file, open, run, tune, edit, history };
 }
+
+const repeat = async (times: number, work: (round: number) => Promise<unknown>) => {
+  for (let round = 0; round < times; round++) await work(round);
+};
 
 const rulesOf = ({ servers: [{ rules }] }: any): string[] =>
   rules.map(({ rule }: any) => rule.match ?? rule.tools?.[0] ?? rule.prompts[0]).sort();
@@ -75,25 +85,23 @@ describe('tune', () => {
   it('turns the repeats of several windows into rules, after which the next window starts no server', async () => {
     const { upstream, file, open, tune, edit } = await setup();
     const [first, second] = await Promise.all([open(), open()]);
-    await first.call('count', 'clock', 'clock', 'find', 'query');
+    const greet = { name: 's__greet', arguments: { who: 'Ada' } };
+    for (const { call, client } of [first, second]) {
+      await repeat(2, () => Promise.all([call('count', 'clock', 'find'), client.request('prompts/get', greet)]));
+    }
     await second.call('save');
-    await first.call('count', 'count');
-    for (const { client } of [first, second]) await client.request('prompts/get', { name: 's__greet' });
     await Promise.all([first.close(), second.close()]);
     const third = await open();
-    await third.call('find', 'query');
+    await repeat(4, () => third.call('count', 'find', 'query'));
     await third.close();
 
     const started = starts(upstream);
     const advice = await tune();
-    expect([advice.observed, rulesOf(advice)]).toEqual([12, ['count', 'find', 'greet']]);
+    expect([advice.observed, rulesOf(advice)]).toEqual([29, ['count', 'find', 'greet']]);
     expect(advice.servers[0]).toMatchObject({
       changing: [{ kind: 'tools', name: 'clock', cached: false }],
-      keepOnWrite: [{ name: 'find', rereads: 1 }],
-      writers: expect.arrayContaining([
-        expect.objectContaining({ tool: 'query', calls: 2, repeated: expect.objectContaining({ rereads: 1 }) }),
-        { tool: 'save', calls: 1, lost: expect.objectContaining({ rereads: 1 }) },
-      ]),
+      keepOnWrite: [{ name: 'find', rereads: 4 }],
+      writers: [{ tool: 'query', calls: 4, lost: { rereads: 7 }, repeated: { rereads: 3 } }],
     });
 
     edit({ readOnlyTools: ['query'] });
@@ -117,8 +125,10 @@ describe('tune', () => {
   it('proposes nothing that covers a change which the cache would miss, or that a rule already decides', async () => {
     const { open, tune, edit } = await setup({ cache: { match: 'doc://never', ttl: '0s' } });
     const { client, call, close } = await open();
-    for (const id of ['a', 'b', 'now', 'never', 'a', 'b', 'now', 'never']) await client.read(`mcp://s/doc://${id}`);
-    await call('count', 'count', 'save', 'count');
+    const read = (id: string) => client.read(`mcp://s/doc://${id}`);
+    await repeat(4, () => Promise.all([call('count'), ...['a', 'b', 'now', 'never'].map(read)]));
+    await call('save');
+    await call('count');
     await close();
     expect(rulesOf(await tune())).toEqual(['count', 'doc://a', 'doc://b']);
     edit({ writes: { save: {} } });
@@ -128,36 +138,40 @@ describe('tune', () => {
   });
 
   it('names a _meta key that splits the cache, keeps no contents, and forgets on purge', async () => {
-    const { env, file, open, run, tune } = await setup();
+    const { env, file, open, run, tune, history } = await setup();
     const { client, call, close } = await open();
-    for (const id of ['private 1', 'private 2']) {
-      await client.request('tools/call', { name: 's__find', _meta: { turn: id, locale: 'private' } });
-      await client.read(`mcp://s/doc://${SECRET}/a?private=1`);
-    }
-    await call('query', 'query');
+    await repeat(4, (round) =>
+      Promise.all([
+        client.request('tools/call', {
+          name: 's__find',
+          arguments: { q: 1 },
+          _meta: { turn: `private ${round}`, locale: 'private' },
+        }),
+        client.read(`mcp://s/doc://${SECRET}/a?private=1`),
+      ]),
+    );
+    await repeat(4, () => call('query'));
     const { screen } = await runOnTerminal(['status', '--config', file], { ...env, NO_COLOR: '1' });
-    expect(screen).toMatch(/"query" emptied the cache 2 times.*"readOnlyTools"[^]*"turn" split 1 repeat/);
+    expect(screen).toMatch(/"query" emptied the cache 4 times.*"readOnlyTools"[^]*"turn" split 3 repeats/);
     // A window that is still open is asked for what it has not saved yet.
     const advice = await tune();
     await close();
     expect([rulesOf(advice), advice.servers[0].ignoreMeta]).toMatchObject([['doc://*/a?*'], [{ key: 'turn' }]]);
 
-    const store = new LocalStore({ home: env.MCP_FEDERATE_HOME, log: new Log(() => {}), maxBytes: 0 });
-    const stored = JSON.stringify(new Observations(store, () => loadConfig(file)).history());
+    const stored = JSON.stringify(history());
     expect([stored.includes('query'), /private|sk-/.test(stored)]).toEqual([true, false]);
     await run('purge');
     expect((await tune()).observed).toBe(0);
   });
 
   it('only samples a flood of calls, but counts every write', async () => {
-    const { open, tune } = await setup();
+    const { state, open, tune, history } = await setup();
     const { call, close } = await open();
-    await call('count', 'count');
-    await Promise.all(Array.from({ length: 50 }, () => call(...Array.from({ length: 40 }, () => 'query'))));
+    state.ms = 0;
+    await Promise.all(Array.from({ length: 50 }, () => repeat(40, () => call('query'))));
     await close();
-    const [{ calls, repeated }] = (await tune()).servers[0].writers;
-    expect(calls).toBe(2000);
-    expect(repeated.rereads).toBeLessThan(1999);
+    expect((await tune()).observed).toBe(2000);
+    expect(history().observations.length).toBeLessThan(2000);
   });
 
   it('stays within its bound, and still knows what changed by itself', async () => {

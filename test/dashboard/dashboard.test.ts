@@ -43,7 +43,7 @@ it("shows a failing upstream's error and stderr unasked, as text", async () => {
 
 it('follows traffic in its charts and lists, suggests a rule, and purges', async () => {
   const { page, faults } = await open();
-  for (let reads = 0; reads < 3; reads++) await client.read('mcp://lib/lib://slow');
+  for (let reads = 0; reads < 4; reads++) await client.read('mcp://lib/lib://slow');
   const readings = async () => {
     await client.read('mcp://lib/lib://books/a/live');
     return (await page.locator('.readings').allTextContents()).join('|');
@@ -56,7 +56,7 @@ it('follows traffic in its charts and lists, suggests a rule, and purges', async
   await expect(client.read('mcp://lib/lib://missing')).rejects.toThrow();
   await textOf(region(page, 'Recent requests')).toContain('No such thing for [redacted]');
   await page.getByLabel('Filter requests').fill('slow');
-  await expect.poll(() => region(page, 'Recent requests').getByText('bypass').count()).toBe(3);
+  await expect.poll(() => region(page, 'Recent requests').getByText('bypass').count()).toBe(4);
   expect(await region(page, 'Recent requests').innerText()).not.toContain('books');
 
   await page.getByLabel('URIs to purge').fill('*/live');

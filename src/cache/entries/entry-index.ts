@@ -86,6 +86,13 @@ export class EntryIndex {
     if (this.holds(entry)) this.delete(entry.key);
   }
 
+  /** Removes an entry whose files have changed, and its copy in the shared store if that relied on its subscription. */
+  outdate(entry: Entry): void {
+    this.remove(entry);
+    entry.provenance.unshare?.();
+    this.counters.invalidations++;
+  }
+
   delete(key: string): void {
     this.store.delete(this.#id + key);
   }

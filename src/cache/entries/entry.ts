@@ -2,6 +2,7 @@ import { byteLength } from '../../protocol/json/payload.js';
 import type { RequestTime } from '../invalidation/caller-writes.js';
 import type { Topic } from '../../protocol/vocabulary.js';
 import { loosePath, type Tags } from '../invalidation/invalidation.js';
+import type { NamedFiles } from '../named-files.js';
 import { discardTime, type Lifetime } from '../policy.js';
 import type { Origin, Subscription } from '../request.js';
 import type { Answer } from './answer.js';
@@ -29,13 +30,15 @@ export class Entry implements Tags {
   readonly keepOnWrite: boolean;
   readonly uris: readonly string[];
   readonly origin: Origin;
+  /** As they were before the server was asked. */
+  readonly files: NamedFiles | undefined;
   revalidating = false;
 
   constructor(
     readonly key: string,
     readonly answer: Answer,
     public lifetime: Lifetime,
-    request: Tags,
+    request: Tags & { files?: NamedFiles },
     readonly provenance: Provenance,
   ) {
     this.kind = request.kind;
@@ -44,8 +47,10 @@ export class Entry implements Tags {
     this.keepOnWrite = request.keepOnWrite;
     this.uris = answer.uris;
     this.origin = provenance.origin;
+    this.files = request.files;
     const index = this.uris.map((uri) => URI_OVERHEAD + 4 * uri.length + PATH_PART_OVERHEAD * loosePath(uri).length);
-    const own = ENTRY_OVERHEAD + byteLength(answer.members) + 2 * (key.length + answer.meta.length);
+    const files = this.files ? this.files.stamp.length + this.files.paths.join().length : 0;
+    const own = ENTRY_OVERHEAD + byteLength(answer.members) + 2 * (key.length + answer.meta.length + files);
     this.size = index.reduce((sum, bytes) => sum + bytes, own);
   }
 

@@ -39,7 +39,7 @@ export async function tuneCommand(options: TuneOptions): Promise<void> {
 
 function outcome({ config, write }: TuneOptions, observed: number, proposed: number, written: number): string {
   if (observed === 0) return 'Work through a proxy that serves this config for a while, and then ask again.';
-  if (proposed === 0) return 'There is no rule to add.';
+  if (proposed === 0) return 'There is no rule to add. Only slow calls that keep repeating get one.';
   const rules = plural(write ? written : proposed, 'rule');
   return write ? `Added ${rules} to ${config}.` : `To add ${rules} to the file, run this again with --write.`;
 }

@@ -22,6 +22,8 @@ const REASONS: Record<BypassReason, string> = {
   'write-in-progress': 'A writing tool was running',
   'invalidated-in-flight': 'It changed during the read',
   'subscription-pending': 'Its subscription was not in place yet',
+  'file-just-changed': 'A file that it names had just changed',
+  'files-unchecked': 'The files that it names could not be checked',
 };
 
 export function Cache({ status: { cache, upstreams } }: { status: Status }): VNode {
@@ -74,7 +76,7 @@ function Suggestions({ upstreams }: { upstreams: UpstreamStatus[] }): VNode {
       <div>
         <h3>Suggested rules</h3>
         {rules.length === 0 && (
-          <p class="quiet">None. One appears when a read or a read-only call repeats unchanged.</p>
+          <p class="quiet">None. One appears when a slow read or read-only call keeps repeating unchanged.</p>
         )}
         {rules.map(({ name, one, text }) => (
           <div class="suggestion" key={name + text}>

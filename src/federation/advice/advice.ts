@@ -1,8 +1,9 @@
 import { getOrAdd } from '../../base/maps.js';
 import { ruleStores } from '../../cache/policy.js';
 import type { Config } from '../../config/types.js';
+import { isEnough, wasteOf } from './evidence.js';
 import type { History } from './history.js';
-import { proposeRules, wasteOf } from './proposals.js';
+import { proposeRules } from './proposals.js';
 import { type Repeat, replay, type SubjectFindings, type WritingTool } from './replay.js';
 import { type ServerRules, serverRules } from './server-rules.js';
 import type { Advice, Named, Waste, WriterAdvice } from './types.js';
@@ -13,9 +14,10 @@ const MAX_LISTED = 10;
 export function advise(history: History, config: Config): Map<string, Advice> {
   const servers = serverRules(config);
   const { subjects, writers } = replay(history, servers);
-  const cacheable = subjects.filter(({ subject, latest, changesByItself }) => {
+  const cacheable = subjects.filter((findings) => {
+    const { subject, latest } = findings;
     const rules = servers.get(subject.server);
-    if (!rules || !latest || changesByItself || rules.cachesNothing || rules.writes(latest)) return false;
+    if (!rules || !latest || isUnsafe(findings) || rules.cachesNothing || rules.writes(latest)) return false;
     const rule = rules.ruleFor(subject);
     return !rule || ruleStores(rule);
   });
@@ -26,10 +28,11 @@ export function advise(history: History, config: Config): Map<string, Advice> {
       const [own, ownCacheable] = [subjects.filter(isOwn), cacheable.filter(isOwn)];
       const changing = own.filter(({ changesByItself }) => changesByItself);
       const advice: Advice = {
-        rules: proposeRules(ownCacheable, changing, rules),
+        rules: proposeRules(ownCacheable, own.filter(isUnsafe), rules),
         writers: writers
           .filter(({ tool, declared }) => tool.server === name && !declared)
           .map((writer) => writerAdvice(writer, own, repeats))
+          .filter(({ lost, repeated }) => lost.rereads > 0 || repeated)
           .sort((a, b) => costOf(b) - costOf(a) || b.calls - a.calls)
           .slice(0, MAX_LISTED),
         keepOnWrite: mostCostly(ownCacheable.map(keepOnWrite)),
@@ -41,24 +44,27 @@ export function advise(history: History, config: Config): Map<string, Advice> {
   );
 }
 
+const isUnsafe = (findings: SubjectFindings): boolean => findings.changesByItself || findings.dependsOnOutside;
 const named = ({ subject }: SubjectFindings): Named => ({ kind: subject.kind, name: subject.target });
 const costOf = ({ lost, repeated }: WriterAdvice): number => lost.wastedMs + (repeated?.wastedMs ?? 0);
 
 function mostCostly<T extends Waste>(items: T[]): T[] {
   return items
-    .filter(({ rereads }) => rereads > 0)
+    .filter(isEnough)
     .sort((a, b) => b.wastedMs - a.wastedMs)
     .slice(0, MAX_LISTED);
 }
 
 function writerAdvice(writer: WritingTool, own: SubjectFindings[], others: Repeat[]): WriterAdvice {
   const { target, hint } = writer.tool;
-  const repeats = own.find(({ subject }) => subject.kind === 'tools' && subject.target === target)?.repeats ?? [];
+  const itself = own.find(({ subject }) => subject.kind === 'tools' && subject.target === target);
+  const repeated = wasteOf(itself && !isUnsafe(itself) && hint !== false ? itself.repeats : []);
+  const lost = wasteOf(others.filter(({ endedBy }) => endedBy.includes(writer)));
   return {
     tool: target,
     calls: writer.calls,
-    lost: wasteOf(others.filter(({ endedBy }) => endedBy.includes(writer))),
-    repeated: repeats.length > 0 && hint !== false ? wasteOf(repeats) : undefined,
+    lost: isEnough(lost) ? lost : wasteOf([]),
+    repeated: isEnough(repeated) ? repeated : undefined,
   };
 }
 
@@ -81,9 +87,12 @@ function ignoreMeta(subjects: SubjectFindings[]): Advice['ignoreMeta'] {
 function changingAnswers(changing: SubjectFindings[], rules: ServerRules): Advice['changing'] {
   return changing
     .filter(({ latest }) => !latest || !rules.writes(latest))
-    .map((findings) => {
+    .flatMap((findings) => {
       const rule = rules.ruleFor(findings.subject);
-      return { ...named(findings), cached: !!rule && ruleStores(rule) };
+      const cached = !!rule && ruleStores(rule);
+      // One change is reason enough to warn of a rule. That none is proposed is news only where one would have paid.
+      const wouldPay = !findings.dependsOnOutside && isEnough(wasteOf([...findings.repeats, ...findings.changes]));
+      return cached || wouldPay ? { ...named(findings), cached } : [];
     })
     .sort((a, b) => Number(b.cached) - Number(a.cached))
     .slice(0, MAX_LISTED);

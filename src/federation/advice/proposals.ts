@@ -2,9 +2,10 @@
 import { glob } from '../../base/glob.js';
 import { getOrAdd } from '../../base/maps.js';
 import type { Topic } from '../../protocol/vocabulary.js';
+import { isEnough, wasteOf } from './evidence.js';
 import { type Repeat, type SubjectFindings } from './replay.js';
 import type { ServerRules } from './server-rules.js';
-import type { Suggestion, Waste } from './types.js';
+import type { Suggestion } from './types.js';
 
 const LIFETIMES = Object.entries({ '1m': 60_000, '5m': 300_000, '15m': 900_000, '1h': 3_600_000 });
 const LONGEST_MS = 3_600_000;
@@ -12,19 +13,14 @@ const LONGEST_MS = 3_600_000;
 const ENOUGH = 0.9;
 const MAX_RULES = 100;
 
-export function wasteOf(calls: { ms: number }[]): Waste {
-  return { rereads: calls.length, wastedMs: Math.round(calls.reduce((sum, { ms }) => sum + ms, 0)) };
-}
-
 /**
- * Rules for the end of the list, so that they change nothing that the config already decides. A fast repeat gets one too,
- * since a hit also spares the server's start. Several resources of one template share a rule, unless it would cover one
- * that is `changing`.
+ * Rules for the end of the list, so that they change nothing that the config already decides. Several resources of one
+ * template share a rule, unless it would cover one that is `unsafe`.
  */
-export function proposeRules(stable: SubjectFindings[], changing: SubjectFindings[], rules: ServerRules): Suggestion[] {
+export function proposeRules(stable: SubjectFindings[], unsafe: SubjectFindings[], rules: ServerRules): Suggestion[] {
   const isSafe = (kind: Topic, pattern: string): boolean => {
     const matches = glob(pattern);
-    return !changing.some(({ subject: { kind: its, target, exposed = rules.names.qualifyUri(target) } }) => {
+    return !unsafe.some(({ subject: { kind: its, target, exposed = rules.names.qualifyUri(target) } }) => {
       if (its !== kind) return false;
       // A remembered URI has `*` for what must not be stored.
       const overlaps = matches(target) || (target.includes('*') && glob(target)(pattern));
@@ -45,12 +41,16 @@ export function proposeRules(stable: SubjectFindings[], changing: SubjectFinding
     group.repeats.push(...repeats);
   }
   return Array.from(groups.values(), ({ kind, pattern, repeats }): Suggestion => {
-    const wanted = ENOUGH * within(repeats, LONGEST_MS).length;
-    const [ttl, ms] = LIFETIMES.find(([, each]) => within(repeats, each).length >= wanted) as [string, number];
+    const wanted = ENOUGH * wasteOf(within(repeats, LONGEST_MS)).rereads;
+    const [ttl, ms] = LIFETIMES.find(([, each]) => wasteOf(within(repeats, each)).rereads >= wanted) as [
+      string,
+      number,
+    ];
     const savedMs = wasteOf(within(repeats, ms).filter(({ endedBy }) => endedBy.length === 0)).wastedMs;
     const rule = kind === 'resources' ? { match: pattern, ttl } : { [kind]: [pattern], ttl };
     return { rule, ...wasteOf(repeats), savedMs };
   })
+    .filter(isEnough)
     .sort((a, b) => b.savedMs - a.savedMs || b.wastedMs - a.wastedMs)
     .slice(0, MAX_RULES);
 }

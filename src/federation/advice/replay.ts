@@ -2,6 +2,7 @@
 import { anyGlob } from '../../base/glob.js';
 import { getOrAdd } from '../../base/maps.js';
 import { type History, type Observation, type ServerSubject, subjectId } from './history.js';
+import { bindsServer } from './outside.js';
 import type { ServerRules } from './server-rules.js';
 
 /** A call that brought the same answer as the one before. */
@@ -18,9 +19,13 @@ export interface Repeat {
 
 export interface SubjectFindings {
   subject: ServerSubject;
-  /** Unset if it is known only to have changed. */
+  /** Unset if none of its answers was hashed. */
   latest?: Observation;
   repeats: Repeat[];
+  /** The calls that brought another answer than the one before. */
+  changes: { ms: number }[];
+  /** Whether an answer may depend on files or pages that change without the proxy. A rule would cover all its calls. */
+  dependsOnOutside: boolean;
   changesByItself: boolean;
   changesAfterWrites: boolean;
   /** By key of `_meta`: the durations of the calls that differed in it from the one before, and got the same answer. */
@@ -52,6 +57,12 @@ export function replay({ observations, changing }: History, servers: Map<string,
 
   const known = observations.filter(({ server }) => servers.has(server));
   const rulesOf = ({ server }: ServerSubject): ServerRules => servers.get(server) as ServerRules;
+  const boundServers = new Set(known.filter((call) => bindsServer(call, rulesOf(call))).map(({ server }) => server));
+  for (const call of known) {
+    if (boundServers.has(call.server) || call.given === 'nothing' || call.given === 'local') {
+      findingsOf(call).dependsOnOutside = true;
+    }
+  }
   // A write counts from its start, so that it also explains the answers that it overlaps.
   const steps = [
     ...known.filter((call) => rulesOf(call).writes(call)).map((call) => ({ call, at: call.start, write: true })),
@@ -81,7 +92,12 @@ export function replay({ observations, changing }: History, servers: Map<string,
       const endedBy = [...writers.values()].filter((writer) => between(writer) && writer.ends(findings));
       const repeat = { ms: call.end - call.start, at: call.start, previousAt: previous.end, request, endedBy };
       if (previous.answer === call.answer) findings.repeats.push(repeat);
-      else findings[endedBy.length > 0 ? 'changesAfterWrites' : 'changesByItself'] = true;
+      else {
+        findings.changes.push(repeat);
+        // In a busy session, some other server's write comes between any two calls.
+        const explained = endedBy.some(({ tool }) => tool.server === call.server);
+        findings[explained ? 'changesAfterWrites' : 'changesByItself'] = true;
+      }
     } else if (similar) {
       for (const key of Object.keys({ ...similar.meta, ...call.meta })) {
         if (ignored(key) || similar.meta?.[key] === call.meta?.[key]) continue;
@@ -97,6 +113,8 @@ function noFindings({ server, kind, target, exposed }: ServerSubject): SubjectFi
   return {
     subject: { server, kind, target, exposed },
     repeats: [],
+    changes: [],
+    dependsOnOutside: false,
     changesByItself: false,
     changesAfterWrites: false,
     splits: new Map(),

@@ -1,7 +1,7 @@
 // The advice for one server, as `tune`, `status` and the dashboard show it.
 import type { Topic } from '../../protocol/vocabulary.js';
 
-/** Calls that brought the same answer as the one before, and the time that they took. */
+/** Slow calls that brought the same answer as the one before, and the time that they took. */
 export interface Waste {
   rereads: number;
   wastedMs: number;
@@ -25,7 +25,7 @@ export interface WriterAdvice {
   calls: number;
   /** The repeats of other calls that it kept from being hits, though it did not change their answers. */
   lost: Waste;
-  /** Its own repeats. Unset if it has none, or its server says that it writes. */
+  /** Its own repeats. Unset if they are too few, or its server says that it writes. */
   repeated?: Waste;
 }
 
@@ -36,6 +36,6 @@ export interface Advice {
   keepOnWrite: (Named & Waste)[];
   /** Keys of `_meta` that alone kept equal answers apart. */
   ignoreMeta: ({ key: string } & Waste)[];
-  /** What changed without a write that would have ended its entry. `cached` says that a rule covers it all the same. */
+  /** What changed without a write to its server that would have ended its entry. `cached` says that a rule covers it all the same. */
   changing: (Named & { cached: boolean })[];
 }

@@ -1,5 +1,6 @@
 import { digest } from '../../base/digest.js';
 import { keyOf, privateKey, publicKey } from '../../cache/entries/keys.js';
+import { filesNamedIn, type NamedFiles } from '../../cache/named-files.js';
 import type { Fetched, KeyPair } from '../../cache/request.js';
 import type { Call } from '../../protocol/call.js';
 import type { JsonObject } from '../../protocol/json/json.js';
@@ -30,6 +31,7 @@ export const cached: Step = (next) =>
     }
     const asked = keyOf(method, target, params, rule?.ignoreMeta);
     const keys = memoryKeys(connection, call, asked);
+    const files = namedFiles(routed);
     return cache.serve({
       kind,
       target,
@@ -37,7 +39,9 @@ export const cached: Step = (next) =>
       uris: kind === 'resources' ? [target] : NO_URIS,
       privateKey: keys.private,
       publicKey: keys.public,
-      storedKeys: () => storedKeys(connection, call, asked),
+      // A copy for files that have changed since is never asked for again, and expires.
+      storedKeys: () => storedKeys(connection, call, files ? `${asked}\0${files.stamp}` : asked),
+      files,
       rule,
       keepOnWrite: rule?.keepOnWrite ?? false,
       call,
@@ -46,6 +50,11 @@ export const cached: Step = (next) =>
       fetch: (proxied) => next({ ...routed, call: proxied }) as Promise<Fetched<JsonObject>>,
     });
   };
+
+/** Only a server on this machine can read its files. */
+export function namedFiles({ call: { method, params }, connection, target }: RoutedCall): NamedFiles | undefined {
+  return connection.upstream.surroundings && filesNamedIn(method === 'resources/read' ? target : params.arguments);
+}
 
 /** The keys of an answer in this process's memory. Both end in `asked`. */
 export function memoryKeys(

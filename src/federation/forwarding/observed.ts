@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { glob } from '../../base/glob.js';
+import { getOrAdd } from '../../base/maps.js';
 import { templateGlob } from '../../base/uri-template.js';
 import { keyOf, significantMeta } from '../../cache/entries/keys.js';
 import { carriesInput, isFinalAnswer, upstreamTtl } from '../../cache/policy.js';
@@ -10,7 +11,9 @@ import { methodOf } from '../../protocol/methods.js';
 import { decodeResult } from '../../protocol/results.js';
 import type { Topic } from '../../protocol/vocabulary.js';
 import type { Observation } from '../advice/history.js';
+import { asksForRoots, givenInArguments, givenInUri, isGivenFolder } from '../advice/outside.js';
 import type { Upstream } from '../servers/upstream.js';
+import { namedFiles } from './cached.js';
 import type { RoutedCall, Step } from './routed-call.js';
 
 const [MAX_NAME_LENGTH, MAX_META_KEYS, MAX_TEMPLATES, HASH_LENGTH] = [300, 8, 500, 12];
@@ -28,6 +31,7 @@ export const observed: Step = (next) => (routed) => {
   const note = (result?: JsonObject): void => {
     if (!sampled) return observations.addUnsampledWrite(name, target, start, describe);
     if (result && isCacheable(routed, result)) addSample(routed, describe(), result);
+    else if (result && asksForRoots(result)) observations.add({ ...describe(), hasFolder: true });
     else if (kind === 'tools') observations.add(describe());
   };
   return Promise.resolve(next(routed)).then(
@@ -48,25 +52,47 @@ function isCacheable({ call: { method, params } }: RoutedCall, result: JsonObjec
   return isFinalAnswer(result) && !(methodOf(method).cacheHints && upstreamTtl(result));
 }
 
-function observationOf({ connection, item }: RoutedCall, kind: Topic, target: string, start: number): Observation {
+const givenFolders = new WeakMap<Upstream, boolean>();
+
+function observationOf(
+  { call, connection, item }: RoutedCall,
+  kind: Topic,
+  target: string,
+  start: number,
+): Observation {
   const { upstream, catalog } = connection;
-  const common = { server: upstream.name, kind, start, end: upstream.observations.now() };
+  const end = upstream.observations.now();
+  const folder = upstream.surroundings?.path;
+  const givenFolder =
+    folder !== undefined && getOrAdd(givenFolders, upstream, () => isGivenFolder(upstream.server.endpoint, folder));
+  const common = {
+    server: upstream.name,
+    kind,
+    start,
+    end,
+    hasFolder: givenFolder || connection.askedForRoots || undefined,
+  };
   if (kind !== 'resources') {
     const hint = asObject(item?.source.annotations)?.readOnlyHint;
     const names = { target: storable(upstream, target), exposed: storable(upstream, item?.exposed ?? target) };
-    return { ...common, ...names, hint: typeof hint === 'boolean' ? hint : undefined };
+    const args = call.params.arguments;
+    const given = args instanceof Bulk ? undefined : givenInArguments(asObject(args) ?? {}, item?.source, folder);
+    return { ...common, ...names, given, hint: typeof hint === 'boolean' ? hint : undefined };
   }
   const templates = catalog.list('resourceTemplates').items.slice(0, MAX_TEMPLATES);
   const template = templates.map(({ own }) => templateGlob(own)).find((pattern) => glob(pattern)(target));
   // A URI's query and user hold arguments and credentials.
   const uri = target.replace(/\?.+/s, '?*').replace(/^([^/]*\/\/)[^/]*@/, '$1*@');
-  return { ...common, target: storable(upstream, uri), template: template && storable(upstream, template) };
+  const given = givenInUri(target, folder);
+  return { ...common, given, target: storable(upstream, uri), template: template && storable(upstream, template) };
 }
 
-function addSample({ call, connection, target = '' }: RoutedCall, observation: Observation, result: JsonObject): void {
+function addSample(routed: RoutedCall, observation: Observation, result: JsonObject): void {
+  const { call, connection, target = '' } = routed;
   const { method, params, client } = call;
   const { upstream } = connection;
-  const asked = keyOf(method, target, { ...params, _meta: undefined });
+  // An edit to a named file would have ended the entry, so it does not count as a change by itself.
+  const asked = keyOf(method, target, { ...params, _meta: undefined }) + (namedFiles(routed)?.stamp ?? '');
   const digest = hash(
     'sha256',
     [upstream.identity, client.caller.partition, client.roots?.key, asked].join(),

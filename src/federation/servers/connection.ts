@@ -193,6 +193,10 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
     return this.#questions;
   }
 
+  get askedForRoots(): boolean {
+    return this.#roots.asked;
+  }
+
   get warmReads(): WarmReads {
     return (this.#warmReads ??= new WarmReads(() => this.options.events.wantsWarming(this)));
   }
