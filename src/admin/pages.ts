@@ -86,6 +86,8 @@ async function sendFile(
 
 /** Ready once start-up is over and some upstream can serve. One that is down must not take the others out of service. */
 function isReady({ registry: { pools }, limits }: Dispatcher): boolean {
+  // A replica that is not ready gets no requests, so the probe stands in for one.
+  for (const { primary } of pools) if (!primary.asleep) void primary.wake();
   const starting = pools.some(({ primary }) => primary.firstHandshake(limits.startupWait) !== undefined);
   const serving = pools.flatMap((pool) => pool.connections).some(({ running, asleep }) => running || asleep);
   return !starting && (serving || pools.length === 0);

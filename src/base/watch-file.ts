@@ -39,9 +39,9 @@ export function watchFile(path: string, changed: () => void, stamp = (): string 
   };
 }
 
-function stampOf(path: string): string {
+export function stampOf(path: string): string {
   try {
-    const { ino, size, mtimeMs, ctimeMs } = statSync(path);
+    const { ino, size, mtimeMs, ctimeMs } = statSync(path, { throwIfNoEntry: false }) ?? {};
     return [ino, size, mtimeMs, ctimeMs].join();
   } catch {
     return 'unreadable';

@@ -22,6 +22,7 @@ import { type Era, PRODUCT } from '../protocol/vocabulary.js';
 import { declaredCapabilities } from '../upstream/rpc/introduction.js';
 
 const MAX_NAME_LENGTH = 200;
+const LIST_DIGEST_LENGTH = 16;
 
 /** What this machine adds to the config of a server that runs on it. */
 export interface Surroundings {
@@ -33,8 +34,10 @@ export interface Surroundings {
   fileSystem: string | undefined;
   /** The inherited variables that may change what a program does. */
   variables: string[];
+  /** Those of them that hold a credential are here instead. */
+  credentials: string[];
   /** Changes with the program's files. */
-  code: string[];
+  code: string;
 }
 
 /** One configured server in one proxy. */
@@ -206,24 +209,38 @@ export function mayHoldState({ upstream, handshake }: ConnectionFacts): boolean 
 
 // Saved lists
 
-/** What separates the saved lists of two connections. */
-export interface ListKey {
-  /** How the server is reached, and where it runs. */
-  server: unknown;
-  /** The client that it is told of. A shared connection names none, and has lists for each era. */
-  client: unknown;
-  /** Another release may accept other items. */
-  release: string;
+/** All saved lists under one such key are one server's: a change that is seen in one of them ends the others. */
+export function listedServerKey({ server: { endpoint, protocol }, login }: ServerFacts): unknown {
+  return [endpoint, protocol, login];
 }
 
-/** `server` has the headers of the connection's caller. */
-export function listKey(connection: ConnectionFacts, server: ServerConfig, era: Era | undefined): ListKey {
-  const { login, surroundings } = connection.upstream;
-  const { introduced } = connection;
+/** What separates the saved lists of one server. `catalog/saved/record.ts` says when a folder or a client borrows. */
+export type ListKey = {
+  folder: string;
+  /** The client that the server is told of, and its environment. A shared connection names only its era. */
+  client: string;
+  /** Empty unless the server asks for them. */
+  roots: string;
+  /** The caller and the credentials. Lists never pass from one account to another. */
+  account: string;
+  /** The program's files, and the proxy's release, since another may accept other items. */
+  build: string;
+};
+
+export function listKey(
+  { upstream, audience, introduced }: ConnectionFacts,
+  era: Era | undefined,
+  roots: string,
+): ListKey {
+  const { path, folders, variables, credentials, code } = upstream.surroundings ?? {};
+  const { key, owner, caller } = audience;
+  const short = (...values: unknown[]): string => digest(JSON.stringify(values)).slice(0, LIST_DIGEST_LENGTH);
   return {
-    server: [server.endpoint, server.protocol, login, surroundings && { ...surroundings, fileSystem: undefined }],
-    client: introduced ? [introduced.era, introduced.info?.name, introduced.capabilities] : era,
-    release: PRODUCT.version,
+    folder: short(path, folders),
+    client: short(introduced ? [introduced.era, introduced.info?.name, introduced.capabilities] : era, variables),
+    roots: roots && short(roots),
+    account: short(owner ? caller.id : key.caller, key.credential, credentials),
+    build: short(code, PRODUCT.version),
   };
 }
 

@@ -36,6 +36,8 @@ interface SupervisorEvents extends Omit<PeerEvents, 'ended'> {
 
 /** Requests wait through this many restarts in a row. After that the server counts as down. */
 const RESTARTS_BEFORE_DOWN = 3;
+/** A program that fails is tried so often before it is left to the next request. */
+const UNASKED_STARTS = 4;
 /** A request to a server that is down cuts the backoff short, but not more often than this. */
 const MIN_RETRY_INTERVAL_MS = 3000;
 
@@ -53,6 +55,8 @@ export class Supervisor {
   #era: Era | undefined;
   /** Set while the era is legacy only because the probe may have hung the server. */
   #avoidsProbe = false;
+  /** Set while it is down, and is tried again only for a request. */
+  #awaitsDemand = false;
   #failures = 0;
   #since = 0;
 
@@ -66,12 +70,15 @@ export class Supervisor {
     if (this.state === 'idle') {
       this.#era ??= this.options.knownEra();
       this.#start(0);
-    } else if (this.#retry && Date.now() - this.#since > MIN_RETRY_INTERVAL_MS) this.#retryNow();
+    } else if (this.state === 'down' && Date.now() - this.#since > MIN_RETRY_INTERVAL_MS) {
+      if (this.#retry) this.#retryNow();
+      else if (this.#awaitsDemand) this.#start(0);
+    }
   }
 
   /** Tries a server that is down again at once, also one that `stop` marked as down. */
   revive(): void {
-    if (this.state === 'down' && (this.#retry || !this.#attempt)) this.#retryNow();
+    if (this.state === 'down' && (this.#retry || this.#awaitsDemand || !this.#attempt)) this.#retryNow();
   }
 
   /** The server did real work, so a crash now is not part of a loop. */
@@ -84,6 +91,7 @@ export class Supervisor {
     const running = this.session?.peer;
     clearTimeout(this.#retry);
     this.#attempt?.cancel();
+    this.#awaitsDemand = false;
     this.#retry = this.#attempt = this.starting = this.session = undefined;
     this.failure = failure;
     if (this.state !== 'closed') this.#setState(state);
@@ -117,6 +125,7 @@ export class Supervisor {
 
   async #connect(delay: number): Promise<void> {
     const { server } = this.options;
+    this.#awaitsDemand = false;
     const attempt = (this.#attempt = new Deadline(
       server.startupTimeout,
       () => new Error(`no answer to the handshake within ${server.startupTimeout} ms (startupTimeout)`),
@@ -204,7 +213,13 @@ export class Supervisor {
   #down(failure: UpstreamFailure, retry: boolean): void {
     this.failure = failure;
     this.starting = undefined;
-    if (retry) this.#retry = setTimeout(() => this.#retryNow(), pauseAfter(this.#failures, failure.retryAfter)).unref();
+    // Each start of a program may cost much, or open a login page. Trying both eras takes two.
+    const isProgram = this.options.server.endpoint.type === 'stdio';
+    this.#awaitsDemand = retry && isProgram && this.#failures >= UNASKED_STARTS;
+    if (retry && !this.#awaitsDemand) {
+      if (isProgram) this.#era ??= this.options.knownEra() ?? this.options.wantedEra() ?? 'legacy';
+      this.#retry = setTimeout(() => this.#retryNow(), pauseAfter(this.#failures, failure.retryAfter)).unref();
+    }
     this.#setState('down');
   }
 

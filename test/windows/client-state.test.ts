@@ -97,3 +97,11 @@ it.each(ERAS)("a %s client's roots reach a legacy server, over stdio and over HT
   ];
   for (const [at, client] of clients.entries()) expect(textOf(await client.call('s__roots'))).toBe(`file:///${at}`);
 });
+
+it("an authenticated modern client's roots reach a legacy server", async () => {
+  const { config } = await folders({}, { clients: { a: { token: 'token-of-a' } } });
+  const headers = { authorization: 'Bearer token-of-a' };
+  const client = await connect(await startHttpProxy(config), { era: 'modern', headers, ...inFolder('file:///a') });
+  await toolNames(client);
+  expect(textOf(await client.call('s__roots'))).toBe('file:///a');
+});

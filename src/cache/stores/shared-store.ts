@@ -64,9 +64,21 @@ export function covers(current: Stamp, stamp: Stamp): boolean {
   return stamp.epoch === current.epoch && stamp.position <= current.position;
 }
 
+/** Tells a user's proxies that documents have changed. */
+export interface Signal {
+  /** Differs after each `raise`, by whichever process. */
+  readonly stamp: string;
+  raise(): void;
+  /** Calls `listener` soon after that, and perhaps at other times. Returns what ends the watch. */
+  watch(listener: () => void): () => void;
+}
+
 /** Small things that a user's proxies keep between runs, such as catalogs. */
 export interface DocumentStore {
+  readonly signal: Signal;
   readDocument(key: string): Buffer | undefined;
+  hasDocument(key: string): boolean;
+  deleteDocument(key: string): void;
   /** `labels` are what `purge` and `logout` find it by. */
   writeDocument(key: string, bytes: Buffer, labels: string[]): void;
   /**

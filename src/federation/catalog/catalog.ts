@@ -3,12 +3,14 @@ import type { Topic } from '../../protocol/vocabulary.js';
 import { Slowdown } from '../../base/slowdown.js';
 import { literalStart } from '../../base/uri-template.js';
 import { ALL_KINDS, extensionFor, type Kind, KINDS } from './kinds.js';
-import { CatalogList, type ListOptions } from './list.js';
-import type { Snapshot } from './saved.js';
+import type { ListOptions } from './list-options.js';
+import { CatalogList } from './list.js';
+import { SETTLE_MS } from './settling.js';
 
 // Servers that register things in a loop announce each one.
 const ANNOUNCEMENT_BATCH_MS = 20;
 const PREFETCH_PAUSE_MS = 10_000;
+const SETTLING_PAUSE_MS = 250;
 const POLL_MS = 60_000;
 const LONGEST_POLL_GAP = 8;
 
@@ -24,7 +26,9 @@ export class Catalog {
   readonly #lists: Record<Kind, CatalogList>;
   readonly #all: CatalogList[];
   readonly #batch = new Set<Topic>();
-  readonly #prefetchedAt = new Map<Topic, number>();
+  /** The topics that were fetched after an announcement a short while ago. */
+  readonly #paused = new Set<Topic>();
+  #startedAt = 0;
   /** Polls thin out while the server is not used and its lists stay the same. */
   readonly #polls = new Slowdown(LONGEST_POLL_GAP);
   #poll: NodeJS.Timeout | undefined;
@@ -43,11 +47,6 @@ export class Catalog {
   /** The proxies that its lists have come through. */
   get via(): readonly string[] {
     return this.#via;
-  }
-
-  /** Whether any list has yet to come from the running server. */
-  get unconfirmed(): boolean {
-    return this.#all.some(({ state }) => state === 'saved');
   }
 
   list(kind: Kind): CatalogList {
@@ -75,7 +74,7 @@ export class Catalog {
   /** Something to wait for, if `claims` could be wrong now. */
   claimsSettled(): Promise<unknown> | undefined {
     const waits = this.about('resources')
-      .map((list) => list.settledLive())
+      .map((list) => list.usableLive())
       .filter((wait) => !!wait);
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }
@@ -93,6 +92,16 @@ export class Catalog {
     for (const list of this.#all) list.rename();
   }
 
+  started(): void {
+    this.#startedAt = performance.now();
+    for (const list of this.#all) list.started();
+  }
+
+  /** The server has ended, and its lists stand as saved ones do. */
+  stopped(): void {
+    for (const list of this.#all) list.stopped();
+  }
+
   /** The server is up. */
   refresh(): void {
     this.#poll ??= setInterval(() => this.#pollUnannounced(), POLL_MS * (0.9 + Math.random() / 5)).unref();
@@ -105,23 +114,14 @@ export class Catalog {
     await Promise.all(this.#all.map((list) => (list.state === 'live' ? Promise.resolve() : list.refresh())));
   }
 
-  restore(lists: Snapshot['lists'] | Catalog): void {
-    for (const list of this.#all) {
-      const copy = lists instanceof Catalog ? lists.list(list.kind) : lists[list.kind];
-      if (copy && !(copy instanceof CatalogList && !copy.known)) list.restore(copy);
-    }
+  /** Resolves once no list is shorter than expected of a server that has just started, and all have arrived. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#all.flatMap((list) => list.settled() ?? []));
+    await Promise.all(this.#all.flatMap((list) => (list.state === 'outdated' ? list.refresh() : [])));
   }
 
-  /** The server has ended, and its lists stand as saved ones do. */
-  unconfirm(): void {
-    for (const list of this.#all) list.unconfirm();
-  }
-
-  snapshot(leftOut: Topic | undefined): Snapshot['lists'] {
-    const lists = this.#all.filter(({ known, kind }) => known && KINDS[kind].topic !== leftOut);
-    return Object.fromEntries(
-      lists.map(({ kind, items, problems }) => [kind, { entries: items.map(({ source }) => source), problems }]),
-    );
+  copyFrom(other: Catalog): void {
+    for (const list of this.#all) if (other.list(list.kind).known) list.restore(other.list(list.kind));
   }
 
   close(): void {
@@ -152,11 +152,20 @@ export class Catalog {
     }, ANNOUNCEMENT_BATCH_MS).unref();
   }
 
-  /** A server may announce changes all the time, so further ones are fetched only when a client needs the list. */
+  /** A server may announce changes all the time, so once it has settled they are fetched with pauses between. */
   #prefetch(topic: Topic): void {
-    if (Date.now() - (this.#prefetchedAt.get(topic) ?? -Infinity) < PREFETCH_PAUSE_MS) return;
-    this.#prefetchedAt.set(topic, Date.now());
-    for (const list of this.#announcedWith(topic)) if (list.state === 'outdated') void list.refresh();
+    const outdated = this.#announcedWith(topic).filter(({ state }) => state === 'outdated');
+    if (outdated.length === 0 || this.#paused.has(topic)) return;
+    for (const list of outdated) void list.refresh();
+    this.#paused.add(topic);
+    const settling = topic !== 'resources' && performance.now() - this.#startedAt < SETTLE_MS;
+    setTimeout(
+      () => {
+        this.#paused.delete(topic);
+        this.#prefetch(topic);
+      },
+      settling ? SETTLING_PAUSE_MS : PREFETCH_PAUSE_MS,
+    ).unref();
   }
 
   /** Clients rely on us to announce changes, also for an upstream that cannot. */

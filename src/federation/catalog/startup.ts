@@ -1,127 +1,146 @@
-import { LONGEST_TIMER_MS } from '../../base/waiting.js';
-import type { DocumentStore } from '../../cache/stores/shared-store.js';
-import type { ServerConfig } from '../../config/types.js';
-import type { Era } from '../../protocol/vocabulary.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LONGEST_TIMER_MS, within } from '../../base/waiting.js';
+import type { Limits, ServerConfig } from '../../config/types.js';
 import type { Channel } from '../../upstream/channel.js';
 import type { Catalog } from './catalog.js';
-import type { SavedCatalog, Snapshot } from './saved.js';
+import type { ListDocuments } from './saved/documents.js';
+import type { RecentWindows } from './saved/recent-windows.js';
+import type { Choice } from './saved/record.js';
+import type { SavedCatalog } from './saved/saved-catalog.js';
+import { SETTLE_MS } from './settling.js';
 
 const MAX_AGE_MS = 24 * 3600_000;
 const MAX_AGE_WITH_RESOURCES_MS = 10 * 60_000;
-/** A check must not compete with the opening of the window. */
-const MIN_CHECK_DELAY_MS = 1500;
+const URL_PAUSE_MS = 60_000;
+/** A check must not compete with the opening of the window. Asking a `url` costs little. */
+const [PROGRAM_DELAY_MS, URL_DELAY_MS] = [1500, 300];
+const LOCK_POLL_MS = 250;
+/** The first list is on its way to the client by then. */
+const AFTER_LIST_MS = 10;
+const UNUSED_MS = 2 * 60_000;
 
-/** `lazy` starts a server with a saved catalog only on use, `eager` at once, and `live` ignores saved catalogs. */
+/** `lazy` starts a server with saved lists only on use, `eager` at once, and `live` ignores saved lists. */
 export type StartMode = 'lazy' | 'eager' | 'live';
 
 interface StartupOptions {
   channel: Channel;
   catalog: Catalog;
-  saved: SavedCatalog | undefined;
-  documents: DocumentStore | undefined;
+  limits: Limits;
+  saved: { catalog: SavedCatalog; documents: ListDocuments } | undefined;
+  /** Set in a window's own proxy. */
+  recent: RecentWindows | undefined;
+  server: () => ServerConfig;
   sleep(): Promise<void>;
-  server(): ServerConfig;
-  /** Whether a writing call has been sent. The server's lists may then depend on that, and hold for no other window. */
-  modified(): boolean;
-  /** The era that the connection is expected to speak. */
-  era(): Era | undefined;
-  /** Whether the resources that the server lists may depend on its client's roots, which are not part of the key. */
-  listsByRoots(): boolean;
 }
 
-/** Decides when a connection's server starts, and keeps its saved catalog true. */
+/** Decides when a connection's server starts although nobody has asked for it. That happens once at most. */
 export class Startup {
-  #onDisk: Snapshot | undefined;
-  #saveDue = false;
-  #check: NodeJS.Timeout | undefined;
+  readonly #openedAt = Date.now();
+  #timer: NodeJS.Timeout | undefined;
+  #called = false;
 
   constructor(private readonly options: StartupOptions) {}
 
   begin(mode: StartMode): void {
     const { channel, saved } = this.options;
-    if (this.options.server().unused) return;
-    const snapshot = mode === 'live' ? undefined : saved?.load(this.options.era());
-    if (snapshot) this.#restore(snapshot);
-    if (snapshot && mode === 'lazy' && !startsAtOnce(this.options.server())) this.#scheduleCheck();
-    else void channel.wake();
+    const server = this.options.server();
+    if (server.unused) return;
+    if (saved) saved.catalog.live = mode === 'live';
+    const maySleep = mode !== 'live' && saved?.catalog.restore();
+    if (!maySleep || mode === 'eager' || startsAtOnce(server)) void channel.wake();
+    else this.#after(this.#remote ? URL_DELAY_MS : PROGRAM_DELAY_MS, () => this.#checkIfDue());
   }
 
-  /** A list has been fetched. Those that arrive together are saved together. */
-  listed(changed: boolean): void {
-    if (!this.options.saved || !(this.#saveDue || changed || this.#isDue())) return;
-    this.#saveDue = true;
-    setImmediate(() => this.#save());
+  /** The client has its first list of tools. */
+  listed(): void {
+    const { recent, server } = this.options;
+    if (!recent) return;
+    setTimeout(() => {
+      if (recent.isUsual(server().name) && !this.#hasStarted) this.#startAhead();
+    }, AFTER_LIST_MS).unref();
+  }
+
+  /** A client's request is about to be sent. */
+  called(): void {
+    if (this.#called) return;
+    this.#called = true;
+    setImmediate(() => this.options.recent?.noteUse(this.options.server().name));
   }
 
   close(): void {
-    clearTimeout(this.#check);
-    this.#save();
+    clearTimeout(this.#timer);
   }
 
-  #restore(snapshot: Snapshot): void {
-    const { channel, catalog } = this.options;
-    this.#onDisk = snapshot;
-    channel.assume(snapshot.handshake);
-    catalog.restore(snapshot.lists);
+  get #remote(): boolean {
+    return 'url' in this.options.server().endpoint;
   }
 
-  #save(): void {
-    const { channel, catalog, saved } = this.options;
-    const { handshake } = channel;
-    // Other windows would take a saved list for one that has just been checked.
-    if (!this.#saveDue || !handshake || catalog.unconfirmed) return;
-    this.#saveDue = false;
-    const lists = catalog.snapshot(
-      this.options.listsByRoots() && handshake.capabilities.resources ? 'resources' : undefined,
-    );
-    // What a modified server lists is no guide for others, but a reason for the next window to check.
-    const snapshot = this.options.modified() && this.#onDisk ? { ...this.#onDisk, checkedAt: 0 } : undefined;
-    saved?.save((this.#onDisk = snapshot ?? { handshake, lists, checkedAt: this.options.modified() ? 0 : Date.now() }));
+  get #hasStarted(): boolean {
+    return this.options.channel.wokenAt > 0 || this.options.channel.state !== 'idle';
   }
 
-  get #dueIn(): number {
-    const { handshake, checkedAt = 0 } = this.#onDisk ?? {};
-    const maxAge = handshake?.capabilities.resources ? MAX_AGE_WITH_RESOURCES_MS : MAX_AGE_MS;
-    // A clock that was set back says nothing about the age.
-    return checkedAt > Date.now() ? 0 : checkedAt + maxAge - Date.now();
+  #after(ms: number, work: () => unknown): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(work, Math.min(ms, LONGEST_TIMER_MS)).unref();
   }
 
-  #isDue(): boolean {
-    return !this.options.modified() && this.#dueIn <= 0;
+  #startAhead(): void {
+    const { channel, limits } = this.options;
+    const { uses } = channel;
+    void channel.wake();
+    this.#after(Math.min(UNUSED_MS, limits.connectionIdle), () => this.#sleepUnlessUsed(uses));
   }
 
-  #scheduleCheck(): void {
-    const { channel, documents } = this.options;
-    const check = async (): Promise<void> => {
-      // One check runs at a time among all of a user's proxies.
-      const release = this.#needsCheck() ? documents?.tryLock('background check') : undefined;
-      if (release) await (this.#needsCheck() ? this.#runCheck() : Promise.resolve()).finally(release);
-      if (channel.state === 'idle') this.#scheduleCheck();
-    };
-    const delay = Math.min(Math.max(this.#dueIn, MIN_CHECK_DELAY_MS), LONGEST_TIMER_MS);
-    this.#check = setTimeout(() => void check(), delay).unref();
+  async #checkIfDue(): Promise<void> {
+    const { saved, limits } = this.options;
+    if (!saved || this.#hasStarted) return;
+    // Another window may have checked meanwhile.
+    const { askedAt } = saved.documents.reread();
+    await saved.catalog.catchUp();
+    const { choice } = saved.catalog;
+    if (!choice || this.#hasStarted) return;
+    const dueIn = this.#remote ? this.#urlDueIn(choice, askedAt) : programDueIn(choice);
+    if (dueIn > 0) return this.#after(dueIn, () => this.#checkIfDue());
+    // Among all of a user's windows, one program is checked at a time.
+    const release = saved.documents.store.tryLock(this.#remote ? `check ${this.options.server().name}` : 'check');
+    if (!release) return this.#after(LOCK_POLL_MS, () => this.#checkIfDue());
+    if (this.#remote) void saved.documents.update((record) => void (record.askedAt = Date.now()));
+    // A server that hangs must not hold up the checks of the others.
+    await within(limits.startupWait + SETTLE_MS, this.#check(choice.borrowed));
+    release();
   }
 
-  /** Another window may have checked meanwhile, and what it found is taken over. */
-  #needsCheck(): boolean {
-    const { channel, saved } = this.options;
-    if (channel.state !== 'idle') return false;
-    const snapshot = saved?.load(this.options.era());
-    if (snapshot && snapshot.checkedAt > (this.#onDisk?.checkedAt ?? 0)) this.#restore(snapshot);
-    return this.#dueIn <= 0;
+  #urlDueIn({ borrowed, checkedAt, parts }: Choice, askedAt: number): number {
+    const now = Date.now();
+    if (borrowed) return 0;
+    if (checkedAt >= this.#openedAt && checkedAt <= now) return Infinity;
+    return parts.tools?.until ? parts.tools.until - now : remaining(askedAt, URL_PAUSE_MS);
   }
 
-  async #runCheck(): Promise<void> {
+  async #check(borrowed: boolean): Promise<void> {
     const { channel, catalog } = this.options;
     const { uses } = channel;
     await channel.wake();
     await catalog.fetched();
-    this.#save();
-    if (channel.state !== 'up' || channel.uses > uses) return;
-    // Also if its lists could not be had, the next check is a whole period away.
-    if (this.#onDisk) this.#onDisk = { ...this.#onDisk, checkedAt: Date.now() };
-    void this.options.sleep();
+    // A program may be about to add a tool. A borrowed list has had its time to settle where it came from.
+    if (!borrowed && !this.#remote && channel.announces('tools')) await sleep(SETTLE_MS, undefined, { ref: false });
+    await catalog.settled();
+    await this.#sleepUnlessUsed(uses);
   }
+
+  async #sleepUnlessUsed(uses: number): Promise<void> {
+    const { channel } = this.options;
+    if (channel.state === 'up' && channel.uses === uses) await this.options.sleep();
+  }
+}
+
+function programDueIn({ borrowed, checkedAt, parts }: Choice): number {
+  return borrowed ? 0 : remaining(checkedAt, parts.resources?.count ? MAX_AGE_WITH_RESOURCES_MS : MAX_AGE_MS);
+}
+
+/** A clock that was set back says nothing about how long ago `since` was. */
+function remaining(since: number, ms: number): number {
+  return since > Date.now() ? 0 : since + ms - Date.now();
 }
 
 export const warms = ({ cache }: ServerConfig): boolean => cache.some((rule) => rule.warm);

@@ -57,7 +57,7 @@ async function route(registry: Registry, call: Call): Promise<RoutedCall & { tar
   const connection = pool.acquire(client);
   if (lacks(connection, 'events')) throw notFound(name);
   const list = connection.catalog.list('events');
-  const settled = list.settledLive();
+  const settled = list.usableLive();
   if (settled) await call.cancellation.race(settled);
   const item = list.byOwn(own);
   const headers = mirroredHeaders(item, call);

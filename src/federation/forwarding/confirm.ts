@@ -11,7 +11,7 @@ import type { RoutedCall, Step } from './routed-call.js';
 export const confirm: Step = (next) => (routed) => {
   const { call, connection } = routed;
   const list = listOf(routed);
-  const ready = connection.isReady(list) && !differs(routed, list);
+  const ready = connection.isReady(list, routed.target) && !differs(routed, list);
   const fetched = ready ? next(routed) : call.cancellation.race(confirmed(routed, list)).then(() => next(routed));
   if (ready && !connection.mirrorsHeaders) return fetched;
   return Promise.resolve(fetched).catch(async (error: unknown) => {
@@ -26,7 +26,7 @@ export const confirm: Step = (next) => (routed) => {
 
 async function confirmed(routed: RoutedCall, list: CatalogList | undefined): Promise<void> {
   const { connection } = routed;
-  await connection.getReady(list);
+  await connection.getReady(list, routed.target);
   if (!differs(routed, list)) return;
   throw new UpstreamFailure('misplaced', connection.upstream.name, 'its list has changed', { remedy: 'Try again' });
 }

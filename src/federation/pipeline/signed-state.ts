@@ -48,6 +48,6 @@ export function signedState(signer: Signer, taskIds: TaskIds, severalCallers: ()
   return (next) => (call) => {
     if (!severalCallers()) return next(call);
     const result = next(withOwnTask(withOwnState(call)));
-    return result instanceof Promise ? result.then((value) => signState(value, call)) : result;
+    return result instanceof Promise ? result.then((value) => signState(value, call)) : signState(result, call);
   };
 }

@@ -45,7 +45,7 @@ export function routeName(registry: Registry, client: Client, kind: NamedKind, n
   const pools = registry.visibleTo(client.caller).filter(mayHave);
   const unprefixed = pools.length === 0 && registry.find('', client.caller);
   const likely = (unprefixed ? [unprefixed] : pools).map((pool) => sourceOf(pool, client, kind));
-  const waits = likely.map(({ list }) => list.settled()).filter((wait) => !!wait);
+  const waits = likely.map(({ list }) => list.usable()).filter((wait) => !!wait);
   const listed = waits.length === 0 && lookUp(likely, name);
   if (listed) return authorize(listed, client, kind, name);
   return Promise.all(waits)

@@ -1,11 +1,11 @@
 // What a connection is given, and what it reports. `Source` is the connection's own type.
-import type { DocumentStore } from '../../cache/stores/shared-store.js';
 import type { Limits } from '../../config/types.js';
 import type { Client } from '../../protocol/call.js';
 import type { Cancellation } from '../../protocol/cancellation.js';
 import { type JsonObject } from '../../protocol/json/json.js';
 import { type Identity, type Topic } from '../../protocol/vocabulary.js';
 import type { Log } from '../../telemetry/log.js';
+import type { RecentWindows } from '../catalog/saved/recent-windows.js';
 
 /** What happens on a connection that concerns clients. By then the cache has already acted on it. */
 export interface ConnectionEvents<Source> {
@@ -25,7 +25,8 @@ export interface ConnectionOptions<Source> {
   log: Log;
   identity: Identity;
   events: ConnectionEvents<Source>;
-  documents: DocumentStore | undefined;
+  /** Set in a window's own proxy. */
+  recent: RecentWindows | undefined;
   /** Rises with every write, through whichever server. */
   allWrites: () => number;
 }

@@ -4,14 +4,14 @@ import type { Origin } from '../../cache/request.js';
 import type { Call, Client } from '../../protocol/call.js';
 import { asString, type JsonObject } from '../../protocol/json/json.js';
 import { announcesChanges, type KnownEras, offersSubscriptions, type Handshake } from '../../protocol/handshake.js';
-import { type Era, type LogLevel, TOPICS } from '../../protocol/vocabulary.js';
+import { type Era, type LogLevel, type Topic, TOPICS } from '../../protocol/vocabulary.js';
 import { Channel } from '../../upstream/channel.js';
 import type { ChannelStatus } from '../../upstream/diagnostics.js';
 import type { Run } from '../../upstream/reliability.js';
 import type { Watch, Watches } from '../../upstream/subscriptions/watches.js';
 import { Catalog } from '../catalog/catalog.js';
 import type { CatalogList } from '../catalog/list.js';
-import { SavedCatalog } from '../catalog/saved.js';
+import { SavedCatalog } from '../catalog/saved/saved-catalog.js';
 import { digestsOf } from '../names/skills.js';
 import { type Audience, type ConnectionFacts, dependsOnRoots, listKey, mayHoldState } from '../sharing.js';
 import { ServerState } from './client-state.js';
@@ -52,16 +52,13 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
     private readonly options: ConnectionOptions<UpstreamConnection>,
     private readonly siblings: Siblings,
   ) {
-    const { configFile, limits, log, identity, events, allWrites, documents } = options;
-    const { cache, bulkheads, name, eras } = upstream;
+    const { configFile, limits, log, identity, events, allWrites, recent } = options;
+    const { cache, bulkheads, name, eras, listDocuments: documents } = upstream;
     const server = upstream.serverFor(audience.caller);
     this.#audience = audience;
     this.introduced = audience.owner;
-    const savable = documents && server.endpoint.type !== 'in-process' && server.endpoint.type !== 'unusable';
-    const saved = (this.#saved = savable
-      ? new SavedCatalog(documents, name, (era) => listKey(this, server, era))
-      : undefined);
-    const lastStart = (): KnownEras => saved?.lastStart() ?? {};
+    const lastStart = (): KnownEras => documents?.record.eras ?? {};
+    const outdated = (kind: Topic): void => void cache.invalidate({ cause: 'list-changed', kind });
     const knownEra = (): Era | undefined => eras.known(this.audience, lastStart());
     if (!audience.era) eras.recall(lastStart());
     const channel = (this.#channel = new Channel({
@@ -87,7 +84,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
         notify: (method, params) => this.#notified(method, params),
         ask: (...question) => events.asked(this, ...question),
         asked: () => this.#questions++,
-        roots: (askClient) => this.#roots.answer(askClient),
+        roots: (askClient) => this.#roots.answer(askClient).finally(() => this.#saved?.saveSoon()),
         started: (found) => this.#started(found),
         interrupted: (cause) => this.#interrupted(cause),
         ended: (failure) => this.#ended(failure?.summary ?? 'it was stopped'),
@@ -99,31 +96,44 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
       name,
       instance: identity.instance,
       limits,
-      // A server that failed last time may well hang, and must not hold up the others' tools for long.
-      firstListDeadline: () =>
-        channel.wokenAt + (saved?.lastStart().failed ? limits.startupWait : limits.firstListWait),
+      remote: 'url' in server.endpoint,
+      memory: () => this.#saved,
+      hasState: () => this.hasState,
+      shown: (kind) => kind === 'tools' && this.#startup.listed(),
       names: () => upstream.names,
       // Another server may have written to the folder or database that this one lists.
       writeCount: (topic) => cache.writeCount + (topic === 'resources' ? allWrites() : 0),
       changed: (topic) => events.listChanged(this, topic),
       reported: (kind, problem) => log.warn(`${name}: ${kind}: ${problem}`),
-      outdated: (topic) => void cache.invalidate({ cause: 'list-changed', kind: topic }),
+      outdated,
       listedSkills: (current, former) => void cache.checkDigests(digestsOf(current), digestsOf(former)),
-      fetched: (changed) => this.#startup.listed(changed),
     }));
-    this.#roots = new RootsSync(channel, () =>
+    this.#roots = new RootsSync(channel, audience.owner?.roots, () =>
       this.hasState ? undefined : this.#restart('it had to ask for roots again'),
     );
+    this.#saved =
+      documents &&
+      new SavedCatalog({
+        documents,
+        channel,
+        catalog,
+        outdated,
+        key: (era, roots) => listKey(this, era, roots),
+        era: () => knownEra() ?? eras.wanted(this.audience) ?? lastStart().era,
+        roots: {
+          asked: () => this.#roots.asked,
+          key: () => (this.introduced && dependsOnRoots(this) ? this.#roots.keyForLists(this.introduced) : ''),
+          settled: () => this.#roots.settled(),
+        },
+      });
     this.#startup = new Startup({
       channel,
       catalog,
-      saved,
-      documents,
+      limits,
+      recent,
+      saved: documents && this.#saved && { catalog: this.#saved, documents },
       server: () => upstream.server,
-      era: () => knownEra() ?? eras.wanted(this.audience) ?? lastStart().era,
-      modified: () => this.hasState,
-      listsByRoots: () => this.#roots.asked,
-      sleep: () => this.sleep('its lists had been checked'),
+      sleep: () => this.sleep('it had been started unasked'),
     });
   }
 
@@ -235,7 +245,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   /** Begins asleep, with the handshake and lists of another connection to the server. */
   startLike({ handshake, catalog }: UpstreamConnection): void {
     if (handshake) this.#channel.assume(handshake);
-    this.catalog.restore(catalog);
+    this.catalog.copyFrom(catalog);
   }
 
   /** Starts the server if it is asleep. Returns something to wait for only while it is starting. */
@@ -246,21 +256,24 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   /** Something to wait for while the server has never said what it offers, for `ms` from its start at most. */
   firstHandshake(ms: number): Promise<unknown> | undefined {
     const left = this.#channel.wokenAt + ms - Date.now();
-    return this.starting && !this.handshake && left > 0 ? within(left, this.starting) : undefined;
+    return this.starting && !this.handshake && left > 0 && !this.#saved?.stalled
+      ? within(left, this.starting)
+      : undefined;
   }
 
-  /** Whether a call that was routed by `list` can be sent at once. */
-  isReady(list: CatalogList | undefined): boolean {
-    return !this.asleep && !this.starting && list?.state !== 'saved' && !this.#roots.pending;
+  /** Whether a call to `target` that was routed by `list` can be sent at once. */
+  isReady(list: CatalogList | undefined, target = ''): boolean {
+    return !this.asleep && !this.starting && list?.state !== 'saved' && !list?.awaits(target) && !this.#roots.pending;
   }
 
   /** Starts the server if need be, and waits until it has its client's roots and `list` is its own. */
-  async getReady(list: CatalogList | undefined): Promise<void> {
+  async getReady(list: CatalogList | undefined, target = ''): Promise<void> {
     this.retain();
     try {
       await this.wake();
       await this.#roots.settled();
       if (list?.state === 'saved' || list?.state === 'missing') await list.confirm();
+      await list?.settled(target);
     } finally {
       this.release();
     }
@@ -268,6 +281,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
 
   /** Without a `call`, the request is the proxy's own. */
   request(method: string, params: JsonObject, call?: Call, headers?: Record<string, string>): Promise<JsonObject> {
+    if (call) this.#startup.called();
     return this.#channel.request(method, params, call, headers);
   }
 
@@ -338,11 +352,14 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
     return this.#stop('idle', because);
   }
 
-  close(because: string): Promise<void> {
+  async close(because: string): Promise<void> {
+    // A client that gives up on a window would otherwise wait for this server in every next one.
+    const waitedMs = this.starting ? Date.now() - this.#channel.wokenAt : 0;
+    if (waitedMs >= this.options.limits.startupWait && !this.catalog.knows('tools')) this.#saved?.outlasted();
     this.#startup.close();
     this.catalog.close();
     this.upstream.cache.forget(this);
-    return this.#stop('closed', because);
+    await Promise.all([this.#stop('closed', because), this.#saved?.close()]);
   }
 
   /** Somebody waits for the stopped server to end. Unless that must be `atOnce`, it may still save its work. */
@@ -370,9 +387,10 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
 
   #ended(because: string): void {
     this.#loseState(because);
+    this.#saved?.stopped();
     this.#roots.reset();
     // The server may come back as another version.
-    this.catalog.unconfirm();
+    this.catalog.stopped();
   }
 
   #notified(method: string, params: JsonObject): void {
@@ -390,8 +408,9 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
 
   #started(found: KnownEras | undefined): void {
     const succeeded = found !== undefined;
-    this.#saved?.noteStart(found);
     if (found) this.upstream.eras.learn(found);
+    this.#saved?.started(found);
+    if (found) this.catalog.started();
     if (succeeded && dependsOnRoots(this)) this.#roots.expectQuestion();
     // The built-in tools say which servers are failing.
     if (this.#failing === succeeded) this.options.events.listChanged(this, 'tools');

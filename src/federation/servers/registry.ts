@@ -5,6 +5,7 @@ import type { Client } from '../../protocol/call.js';
 import type { Caller } from '../../protocol/caller.js';
 import type { Era, Identity } from '../../protocol/vocabulary.js';
 import type { Observations } from '../advice/observations.js';
+import { RecentWindows } from '../catalog/saved/recent-windows.js';
 import { Namespace } from '../names/namespace.js';
 import { succeeds } from '../sharing.js';
 import { StateLedger } from './client-state.js';
@@ -13,7 +14,7 @@ import { ConnectionPool, type PoolOptions } from './pool.js';
 import type { StartMode } from '../catalog/startup.js';
 import { type Counts, Upstream } from './upstream.js';
 
-interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | 'documents' | 'mode'> {
+interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | 'recent' | 'mode'> {
   storage: Storage;
   observations: Observations;
   /** Entries of `upstream` may have been invalidated. */
@@ -34,6 +35,7 @@ export class Registry {
   mode: StartMode = 'eager';
   /** By server name. */
   readonly #ledgers = new Map<string, StateLedger>();
+  #recent: RecentWindows | undefined;
   #byPrefix = new Map<string, ConnectionPool>();
   readonly #draining = new Map<ConnectionPool, Promise<void>>();
 
@@ -131,7 +133,7 @@ export class Registry {
     const pool = new ConnectionPool(upstream, {
       ...this.options,
       mode: this.mode,
-      documents: storage.local,
+      recent: soleClient && storage.local && (this.#recent ??= new RecentWindows(storage.local)),
       replaced,
       allWrites,
     });

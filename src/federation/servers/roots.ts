@@ -8,7 +8,7 @@ import type { Client, ClientSession, Roots } from '../../protocol/call.js';
 import { Cancellation } from '../../protocol/cancellation.js';
 import { asArray, asObject, asString, type Json, type JsonObject, stringify } from '../../protocol/json/json.js';
 import type { Channel } from '../../upstream/channel.js';
-import { folderId } from '../surroundings.js';
+import { folderId } from '../surroundings/stats.js';
 
 const PING_WAIT_MS = 1000;
 const ANSWER_WAIT_MS = 2000;
@@ -39,9 +39,12 @@ export class RootsSync {
 
   constructor(
     private readonly channel: Channel,
+    roots: Roots | undefined,
     /** Starts the server anew. Returns nothing if that would lose state. */
     private readonly restart: () => Promise<void> | undefined,
-  ) {}
+  ) {
+    this.#roots = roots;
+  }
 
   get pending(): boolean {
     return this.#due || this.#settling !== undefined;
@@ -79,6 +82,13 @@ export class RootsSync {
     return andThen(session ? (this.#legacyRoots ??= askForRoots(session)) : this.#roots, (roots) =>
       roots && (this.#given === undefined || this.#given === roots.key) ? roots.key + foldersOf(roots) : undefined,
     );
+  }
+
+  /** Like `key`, but empty while a modern client cannot be asked yet, so that the server goes without roots. */
+  keyForLists(client: Client): Awaitable<string | undefined> {
+    const key = (): Awaitable<string | undefined> =>
+      !client.session && (!this.#roots || this.#given === null) ? '' : this.key(client);
+    return this.#given === null && this.#answered ? within(ANSWER_WAIT_MS, this.#answered).then(key) : key();
   }
 
   answer(askClient: () => Promise<JsonObject>): Promise<JsonObject> {

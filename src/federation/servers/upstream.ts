@@ -15,6 +15,7 @@ import { Incidents } from '../../upstream/reliability.js';
 import { Access } from '../access/access.js';
 import type { Observations } from '../advice/observations.js';
 import type { Item } from '../catalog/items.js';
+import { ListDocuments } from '../catalog/saved/documents.js';
 import { type Declaration, declarations, touchedBy } from '../names/declared-writes.js';
 import type { Namespace } from '../names/namespace.js';
 import {
@@ -22,12 +23,13 @@ import {
   headersFor,
   identityOf,
   keepsConnections,
+  listedServerKey,
   type ServerFacts,
   type Surroundings,
 } from '../sharing.js';
 import type { StateLedger } from './client-state.js';
 import { Eras } from './eras.js';
-import { surroundingsOf } from '../surroundings.js';
+import { surroundingsOf } from '../surroundings/surroundings.js';
 
 export interface UpstreamOptions {
   limits: Limits;
@@ -67,6 +69,8 @@ export class Upstream implements ServerFacts {
   readonly surroundings: Surroundings | undefined;
   readonly bulkheads: Bulkheads;
   readonly cache: Cache;
+  /** Unset where lists are not saved. */
+  readonly listDocuments: ListDocuments | undefined;
   readonly observations: Observations;
   readonly incidents = new Incidents();
   /** Puts `*` in the place of secrets. */
@@ -94,6 +98,9 @@ export class Upstream implements ServerFacts {
     this.soleClient = soleClient;
     this.replica = !soleClient && !!storage.shared?.spansMachines;
     this.surroundings = surroundingsOf(server.endpoint);
+    const savable = server.endpoint.type !== 'in-process' && server.endpoint.type !== 'unusable';
+    const store = savable ? storage.local : undefined;
+    this.listDocuments = store && new ListDocuments(store, server.name, listedServerKey(this));
     this.bulkheads = new Bulkheads(server, limits);
     this.cache = new Cache(server, {
       ...storage,

@@ -43,8 +43,9 @@ async function modernFirst(options: HandshakeOptions, peer: Peer): Promise<Serve
   };
   if ((await within(PROBE_TIMEOUT_MS, probe)) || (!peer.streamPerRequest && (await isSlowStarter()))) {
     const outcome = await probe.catch((error: unknown) => ({ error }));
-    if (outcome instanceof ServerSession)
+    if (outcome instanceof ServerSession) {
       return options.wantedEra() === 'modern' ? outcome : tryLegacy(options, outcome);
+    }
     if (isKind(outcome.error, 'unavailable')) throw outcome.error;
     if (isKind(outcome.error, 'unauthorized')) {
       // Gateways answer a method that they do not know as they do a missing login.

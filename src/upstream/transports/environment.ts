@@ -65,9 +65,13 @@ export function environmentOf(endpoint: StdioEndpoint): Record<string, string> {
 }
 
 /** The inherited variables that may change what a server lists or answers. */
-export function identifyingVariables(endpoint: StdioEndpoint): string[] {
+export function identifyingVariables(endpoint: StdioEndpoint): Record<'variables' | 'credentials', string[]> {
   const identifying = inheritedBy(endpoint).filter(
     ({ name, incidental }) => !incidental && !Object.hasOwn(endpoint.env, name),
   );
-  return identifying.map(({ name, value }) => `${name}=${value}`);
+  const found = { variables: [] as string[], credentials: [] as string[] };
+  for (const { name, value } of identifying) {
+    found[isCredential(name.toUpperCase(), value) ? 'credentials' : 'variables'].push(`${name}=${value}`);
+  }
+  return found;
 }

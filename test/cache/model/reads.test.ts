@@ -66,7 +66,7 @@ async function play({ subscribable, cramped, uris, steps }: Schedule): Promise<s
   const server = new ReadServer(subscribable);
   const federation = createFederation(
     {
-      mcpServers: { m: { server, protocol: 'legacy', cache: RULES } },
+      mcpServers: { m: { server, protocol: 'legacy', stateless: true, cache: RULES } },
       cache: { maxSize: cramped ? '4KB' : '1MB' },
       limits: { drain: '0s' },
     },
@@ -203,6 +203,6 @@ it('serves no read older than the design allows', { timeout: TIMEOUT }, async ()
   // Not a spy: that would record every call.
   vi.stubGlobal('Date', Object.assign(class extends Date {}, { now: () => clock }));
   onCleanup(() => vi.unstubAllGlobals());
-  await check(schedules, 1200, play);
+  await check(schedules, 2000, play);
   expect(seldom(seen)).toEqual([]);
 });

@@ -150,7 +150,7 @@ it.each(ERAS)('greets a %s client with all three features, and the instructions 
   expect(a.requests('tools/list')).toEqual([]);
 });
 
-it('fetches a list that keeps changing once, and then only when a client asks for it', async () => {
+it('fetches a list that keeps changing once, and then only after a pause or for a client', async () => {
   const resources = [{ uri: 'a://1', name: 'one' }];
   const upstream = await puppet({ handlers: { 'resources/list': () => ({ resources }) } });
   const client = await connect(await startHttpProxy({ mcpServers: { s: upstream.entry } }));

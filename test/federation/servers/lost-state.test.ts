@@ -61,6 +61,7 @@ it('a write is not sent again in the session that replaces an expired one', asyn
   await set(window, 'a');
   upstream.forgetSessions();
   await expectToldOnce(window, upstream, /session/);
+  expect(upstream.requests('initialize')).toHaveLength(2);
 });
 
 it('the error of a call that a crash cuts off counts as telling', async () => {

@@ -12,6 +12,7 @@ import type { LocalJournal } from './journal/journal.js';
 import { Journals } from './journal/journals.js';
 import { remedyFor } from './journal/link.js';
 import type { Original, Overhearer } from './journal/overhearing.js';
+import { FileSignal } from './signal.js';
 
 const DOCUMENT_BYTES = 256 * 1024 * 1024;
 
@@ -26,6 +27,7 @@ export interface LocalStoreOptions {
 export class LocalStore implements SharedStore, DocumentStore {
   readonly replaysHistory = true;
   readonly spansMachines = false;
+  readonly signal: FileSignal;
   readonly #folder: StoreFolder;
   readonly #log: Log;
   readonly #journals: Journals;
@@ -38,6 +40,7 @@ export class LocalStore implements SharedStore, DocumentStore {
     const store = (this.#folder = new StoreFolder(home));
     const failed = (error: unknown): void => this.#fileFailed(error);
     this.#log = log;
+    this.signal = new FileSignal(store);
     this.#journals = new Journals(store, log);
     this.#claims = new Claims(store);
     this.#entries = new FileCache({ store, failed, name: 'entries', maxBytes, expiring: true });
@@ -121,6 +124,14 @@ export class LocalStore implements SharedStore, DocumentStore {
     return this.#documents.readSync(key)?.bytes;
   }
 
+  hasDocument(key: string): boolean {
+    return this.readDocument(key) !== undefined;
+  }
+
+  deleteDocument(key: string): void {
+    this.#documents.delete(key);
+  }
+
   writeDocument(key: string, bytes: Buffer, labels: string[]): void {
     this.#documents.write(key, bytes, labels);
     this.#documents.sweepIfDue();
@@ -150,6 +161,7 @@ export class LocalStore implements SharedStore, DocumentStore {
   }
 
   async close(): Promise<void> {
+    this.signal.close();
     this.#claims.close();
     await Promise.all([this.#journals.close(), this.#entries.close(), this.#documents.close()]);
   }

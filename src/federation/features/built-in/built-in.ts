@@ -56,7 +56,7 @@ async function isTaken(registry: Registry, client: Client, name: string): Promis
   const pool = registry.find('', client.caller);
   if (!pool?.upstream.access.named(client.caller, 'tools', name)) return false;
   const tools = pool.listedFor(client).catalog.list('tools');
-  await tools.settled();
+  await tools.usable();
   return tools.byExposed(name) !== undefined;
 }
 

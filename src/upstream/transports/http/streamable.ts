@@ -86,8 +86,8 @@ export class StreamableHttpTransport implements Transport, AnswerLink {
 
   /** As in the SDK, a server may also name its session late, or rename it. */
   named(session: string, { headers }: HttpRequest): void {
-    if (session !== headers['mcp-session-id'] && eraOf(headers['mcp-protocol-version']) === 'legacy')
-      this.session = session;
+    const isLegacy = eraOf(headers['mcp-protocol-version']) === 'legacy';
+    if (isLegacy && session !== headers['mcp-session-id']) this.session = session;
   }
 
   get(lastEventId: string | undefined): HttpRequest {
