@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { onTestFailed } from 'vitest';
-import { cliCommand, startHttpServer, startProcess, tempDir, writeConfig } from '../support/index.js';
+import { cliCommand, runProcess, startHttpServer, startProcess, tempDir, writeConfig } from '../support/index.js';
 import type { Command, Running, TransportName } from '../support/index.js';
 import type { Client } from './clients.js';
 import { startModel } from './model.js';
@@ -52,5 +52,9 @@ export async function newUser(transport: TransportName, config: object) {
     return new Window(client, running, model.nextTurn).opened();
   }
 
-  return { project, open };
+  /** Runs one of the proxy's commands on the config, in the project. */
+  const run = (name: string) =>
+    runProcess(asUser({ command: 'mcp-federate', args: [name, '--config', configPath] }, project));
+
+  return { project, open, run };
 }
