@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { WrongAnswer } from '../client/session.js';
 import { prefixedNames } from '../client/work.js';
-import { configFile } from '../contenders/federate.js';
+import { CLI, configFile } from '../contenders/federate.js';
 import { loadConfig } from '../internals.js';
 import { execute, findProgram } from '../processes.js';
 import { publishedServers } from '../published/servers.js';
@@ -13,7 +13,6 @@ import { Scope } from '../scope.js';
 import type { Scenario } from '../suite.js';
 import { until } from '../waiting.js';
 import { play, type Answer } from './replay.js';
-import { tune } from './session.js';
 import { call, describeStep, SCHEMA_SEARCH, type Step } from './steps.js';
 import { listAll, openProxy } from './window.js';
 
@@ -107,7 +106,8 @@ export const outsideChanges: Scenario = {
       call('postgres', 'query', { sql: 'SELECT count(*) FROM orders' }),
     ]);
     if (untuned.old[0]) throw new WrongAnswer(`without rules, ${describeStep(untuned.old[0].step)} lacks the change`);
-    await tune(file, home);
+    const env = { ...process.env, MCP_FEDERATE_HOME: home };
+    await execute(process.execPath, [CLI, 'tune', '--config', file, '--write'], { env });
     const { old, searches } = await work(1, []);
     for (const { step } of old) console.error(`An old answer to ${describeStep(step)}`);
     const ruled = loadConfig(file).servers.flatMap(({ name, cache }) => (cache.length > 0 ? [name] : []));

@@ -1,18 +1,12 @@
-import { readFileSync, writeFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import { applyEdits, modify } from 'jsonc-parser';
-import { Refused, Session } from '../client/session.js';
-import { StdioWire } from '../client/stdio.js';
-import type { Stage } from '../contenders/contender.js';
-import { CLI, configFile } from '../contenders/federate.js';
+import { configFile } from '../contenders/federate.js';
 import { loadConfig } from '../internals.js';
-import { execute, Program, type Command } from '../processes.js';
+import type { Command } from '../processes.js';
 import { publishedServers } from '../published/servers.js';
 import type { Figure } from '../report/results.js';
-import { Scope } from '../scope.js';
 import type { Scenario } from '../suite.js';
 import { playDirectly, replay, type Answer, type Replay } from './replay.js';
-import { describeStep, SESSION_SERVERS, sessionSteps, sharedReads, untouchedRepeats } from './steps.js';
+import { describeStep, SESSION_SERVERS, sessionSteps, sharedReads, untouchedRepeats, type Step } from './steps.js';
 
 type Entries = Record<string, Command>;
 
@@ -28,28 +22,14 @@ function checkWritesShow(direct: Answer[]): void {
   }
 }
 
-export async function tune(file: string, home: string): Promise<void> {
-  const env = { ...process.env, MCP_FEDERATE_HOME: home };
-  await execute(process.execPath, [CLI, 'tune', '--config', file, '--write'], { env });
-}
-
-/** The Postgres server does not mark its `query`, and only a user can vouch for it. */
-function markQueryReadOnly(file: string): void {
-  const text = readFileSync(file, 'utf8');
-  writeFileSync(file, applyEdits(text, modify(text, ['mcpServers', 'postgres', 'readOnlyTools'], ['query'], {})));
-}
-
-/** The servers that the proxy holds a legacy connection to, and has not been told to share. */
-async function statefulServers({ era }: Stage, file: string, entries: Entries): Promise<string[]> {
-  const isLegacy = (entry: Command): Promise<boolean> =>
-    Scope.run((scope) => Session.open(new StdioWire(new Program(scope, entry)), 'modern')).then(
-      () => false,
-      (error) => error instanceof Refused || Promise.reject(error),
-    );
-  const names = loadConfig(file).servers.flatMap(({ name, isolation }) => (isolation === 'shared' ? [] : [name]));
-  const legacy = await Promise.all(names.map(async (name) => era === 'legacy' || isLegacy(entries[name]!)));
-  return names.filter((_, index) => legacy[index]);
-}
+/** Gives every read a rule. `tune` would propose few of them, since most are quick or depend on local files. */
+const withRules = (mcpServers: Record<string, object>, reads: Step[]): Record<string, object> =>
+  Object.fromEntries(
+    Object.entries(mcpServers).map(([name, entry]) => {
+      const tools = new Set(reads.flatMap((step) => (step.server === name && 'tool' in step ? [step.tool] : [])));
+      return [name, { ...entry, cache: [{ match: '*', tools: [...tools], ttl: '1h' }] }];
+    }),
+  );
 
 function hitFigures(label: string, due: Answer[]): Figure[] {
   const missed = due.filter(({ isHit }) => !isHit);
@@ -85,33 +65,34 @@ export const session: Scenario = {
   async run(stage) {
     const published = await publishedServers(stage.scope);
     const entries = Object.fromEntries(SESSION_SERVERS.map((name) => [name, published.mcpServers[name]!]));
-    const [file, home] = [configFile(stage, { mcpServers: entries }), stage.scope.folder()];
-    const { servers } = loadConfig(file);
     const { reads, session: steps } = sessionSteps(published.repository, published.databaseUrl);
+    // The Postgres server does not mark its `query`, and only a user can vouch for it.
+    const mcpServers = { ...entries, postgres: { ...entries.postgres, readOnlyTools: ['query'] } };
+    const [file, home] = [configFile(stage, { mcpServers: withRules(mcpServers, reads) }), stage.scope.folder()];
+    const { servers } = loadConfig(file);
 
     const direct = await playDirectly(servers, steps);
     checkWritesShow(direct);
     const directReads = await playDirectly(servers, reads);
 
     await published.reset();
-    markQueryReadOnly(file);
-    const untuned = await replay(stage, file, home, direct);
-    await tune(file, home);
+    const plain = await replay(stage, configFile(stage, { mcpServers }), stage.scope.folder(), direct);
+    // The window that saves the lists makes no call, or the third would start the servers ahead as usual ones.
+    await replay(stage, file, home, []);
 
     await published.reset();
-    const tuned = await replay(stage, file, home, direct);
+    const ruled = await replay(stage, file, home, direct);
     const next = await replay(stage, file, home, directReads);
     // The next window only reads, so it shares even what the session's had to keep private.
     const third = await replay(stage, file, home, directReads);
 
-    const stateful = await statefulServers(stage, file, entries);
-    const shared = sharedReads(reads, steps, (server) => stateful.includes(server));
+    const shared = sharedReads(reads, steps);
     return [
       { name: 'Steps', value: steps.length, unit: '' },
       { name: 'Direct', value: totalMs(direct), unit: 'ms' },
-      { name: 'Without rules', value: totalMs(untuned.answers), unit: 'ms' },
-      { name: 'Tuned', value: totalMs(tuned.answers), unit: 'ms' },
-      ...hitFigures('Tuned', pick(tuned.answers, untouchedRepeats(steps))),
+      { name: 'Without rules', value: totalMs(plain.answers), unit: 'ms' },
+      { name: 'With rules', value: totalMs(ruled.answers), unit: 'ms' },
+      ...hitFigures('With rules', pick(ruled.answers, untouchedRepeats(steps))),
       { name: 'The reads alone, direct', value: totalMs(directReads), unit: 'ms' },
       ...windowFigures('Next window', next, directReads, shared, entries),
       ...windowFigures('Third window', third, directReads, [...reads.keys()], entries),

@@ -69,13 +69,9 @@ export const untouchedRepeats = (session: Step[]): number[] =>
     (index) => !session[index]!.isWrite && sinceLastWrite(session.slice(0, index)).includes(session[index]!),
   );
 
-/**
- * The reads that must be hits in the next window, by position. A server that `keepsState` shares no entries once it has
- * served a write.
- */
-export function sharedReads(reads: Step[], session: Step[], keepsState: (server: string) => boolean): number[] {
-  const isPrivate = ({ server }: Step): boolean =>
-    keepsState(server) && session.some((step) => step.isWrite && step.server === server);
+/** The reads that must be hits in the next window, by position. A program shares no entries once it has served a write. */
+export function sharedReads(reads: Step[], session: Step[]): number[] {
+  const isPrivate = ({ server }: Step): boolean => session.some((step) => step.isWrite && step.server === server);
   return [...reads.keys()].filter(
     (index) => sinceLastWrite(session).includes(reads[index]!) && !isPrivate(reads[index]!),
   );
