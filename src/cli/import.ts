@@ -6,7 +6,8 @@ import { printable } from '../base/printable.js';
 import { shellWord } from '../base/shell-word.js';
 import { ConfigError } from '../config/errors.js';
 import { gatherServers } from '../config/import/gather.js';
-import { cautionFor, snippetFor } from '../config/import/snippet.js';
+import { variablesOf } from '../config/import/portable.js';
+import { snippetFor } from '../config/import/snippet.js';
 
 /** What `--json` prints. It holds no value from a server's entry, so no secret. */
 interface ImportReport {
@@ -19,7 +20,11 @@ interface ImportReport {
 
 /** Writes one config from MCP clients' files, and prints what to put in their place. Throws `ConfigError`. */
 export async function importCommand(files: string[], options: { output?: string; json?: boolean }): Promise<void> {
-  const { sources, servers, variables, notes } = await gatherServers(files);
+  const { sources, servers, inputs, notes } = await gatherServers(files);
+  const variables = variablesOf(
+    servers.map(({ keys }) => keys),
+    inputs,
+  );
   const output = resolve(options.output ?? 'mcp-federate.json');
   writeNew(output, { mcpServers: Object.fromEntries(servers.map(({ name, keys }) => [name, keys])) });
 
@@ -32,14 +37,15 @@ export async function importCommand(files: string[], options: { output?: string;
     variables: [...variables.keys()],
     notes,
     sources: sources.map((source) => ({
-      ...source,
+      file: source.file,
+      client: source.client?.name,
       snippet: snippetFor(
-        source.client,
+        source,
         launch,
         variables,
         servers.map(({ keys }) => keys),
       ),
-      caution: cautionFor(source.client),
+      caution: source.client?.caution ?? source.client?.switchesUnread,
     })),
   };
   process.stdout.write(`${options.json ? JSON.stringify(report, null, 2) : describe(report)}\n`);

@@ -87,8 +87,8 @@ extensions:
     },
   });
   expect(notes).toEqual([
-    expect.stringContaining('extensions.twice.enabled: appears twice'),
     expect.stringContaining('config.yaml:3: extensions.developer: left out: it runs inside Goose'),
+    expect.stringContaining('extensions.twice.enabled: appears twice'),
   ]);
   expect(parseYaml(sources[0].snippet).extensions.federate).toMatchObject({ env_keys: ['NOTES_KEY'], timeout: 900 });
 });
@@ -176,7 +176,7 @@ it('makes each client wait for the slowest server, and lowers no limit', async (
     '.codex/config.toml',
     '[mcp_servers.slow]\ncommand = "slow"\ntool_timeout_sec = 7200\nstartup_timeout_sec = 90',
   );
-  const [claude, roo, gemini, codex] = (await run()).sources.map(({ snippet }: { snippet: string }) => snippet);
+  const [claude, roo, codex, gemini] = (await run()).sources.map(({ snippet }: { snippet: string }) => snippet);
   const timeouts = [claude, roo, gemini].map((snippet) => JSON.parse(snippet).mcpServers.federate.timeout);
   expect(timeouts).toEqual([undefined, 3600, 7_200_000]);
   expect(parseToml(codex)).toMatchObject({

@@ -67,7 +67,7 @@ describe('one file', () => {
   it('keeps variables as variables, prints no secret, and writes for the owner only', async () => {
     vi.stubEnv('API_TOKEN', 'from-the-shell');
     const text = await printed([CLIENT_FILES['Claude Desktop']!, CLIENT_FILES['Gemini CLI']!]);
-    expect(written().git.env).toEqual({ GIT_TOKEN: '${API_TOKEN}' });
+    expect(written().git.env).toEqual({ GIT_TOKEN: '${API_TOKEN:-}' });
     expect(text).toContain('federate: left out: it is the proxy itself');
     expect(text).toContain('"API_TOKEN": "${API_TOKEN}"');
     expect(text).not.toMatch(/from-the-shell|tracker-0123456789/);
@@ -120,7 +120,10 @@ describe('several files', () => {
 
   it("finds the clients' files, applies one's switches to another, and skips a broken one", async () => {
     place(project, '.mcp.json', { mcpServers: { git, muted: { command: 'muted' } } });
-    place(project, '.claude/settings.local.json', { permissions: { deny: ['Bash(rm:*)', 'mcp__git__push'] } });
+    place(project, '.claude/settings.local.json', {
+      enableAllProjectMcpServers: true,
+      permissions: { deny: ['Bash(rm:*)', 'mcp__git__push'] },
+    });
     place(home, '.claude.json', {
       projects: {
         [project]: { mcpServers: { mine: { url: 'https://a.example/' } }, disabledMcpjsonServers: ['muted'] },

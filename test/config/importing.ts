@@ -6,7 +6,7 @@ import { onCleanup, tempDir, writeConfig } from '../support/index.js';
 
 export const OUTPUT = 'mcp-federate.json';
 const FOLDER_VARIABLES = `APPDATA LOCALAPPDATA XDG_CONFIG_HOME CODEX_HOME CLAUDE_CONFIG_DIR COPILOT_HOME GEMINI_CLI_HOME
-  CONTINUE_GLOBAL_DIR OPENCODE_CONFIG`.split(/\s+/);
+  CONTINUE_GLOBAL_DIR OPENCODE_CONFIG OPENCODE_CONFIG_DIR QWEN_HOME`.split(/\s+/);
 
 /** Becomes a user with an empty home folder, in an empty project. */
 export function newUser() {
@@ -15,6 +15,7 @@ export function newUser() {
   process.chdir(project);
   for (const name of ['HOME', 'USERPROFILE']) vi.stubEnv(name, home);
   for (const name of FOLDER_VARIABLES) vi.stubEnv(name, undefined);
+  for (const name of Object.keys(process.env)) if (/_proxy$|_CA_CERTS$/i.test(name)) vi.stubEnv(name, undefined);
   onCleanup(() => {
     process.chdir(start);
     vi.unstubAllEnvs();

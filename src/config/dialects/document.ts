@@ -1,42 +1,60 @@
 import { basename, resolve } from 'node:path';
 import { type Diagnostics, quoteAll, type Source } from '../checks/diagnostics.js';
 import { isObject } from '../../protocol/json/json.js';
+import type { Client } from '../clients/client.js';
+import { identify } from '../clients/identify.js';
 import { settingsSchema } from '../schema.js';
-import { dialectOf, type Dialect, type FileOrigin } from './dialect.js';
+import { membersAt, type Dialect } from './dialect.js';
 import type { Restriction, ServerEntry } from './entry.js';
 import { inheritCallback } from './oauth.js';
 import { checkTopKey } from './stray-keys.js';
-import { isSwitch, readClientSwitches, readSwitches, warnOfProfiles } from './switches.js';
+import { isSwitch, readSwitches, warnOfProfiles } from './switches.js';
 import { freeName, readServers, readTable } from './tables.js';
 
 /** Any client's file, in the proxy's own keys. */
 export interface Translation {
-  dialect: Dialect;
   /** Unset when the file has no place for servers at all. */
   entries?: ServerEntry[];
-  /** Already applied to `entries`. The client applies them to the servers of its other files too. */
-  restrictions: Restriction[];
   /** The proxy's own top-level keys, not yet validated. */
   settings: Record<string, unknown>;
 }
 
-export function translateDocument(source: Source, diagnostics: Diagnostics, origin: FileOrigin = {}): Translation {
-  const { file, value: document, repeated = [] } = source;
-  if (!isObject(document)) return { dialect: { variables: 'braced' }, restrictions: [], settings: {} };
-  const dialect = dialectOf(file, document, origin);
-  const servers = readServers(file ?? '', document, dialect, diagnostics);
+/** One file by itself, with its switches applied. */
+export function translateDocument(source: Source, diagnostics: Diagnostics): Translation {
+  const { client, dialect } = identify(source);
+  const here = [process.cwd(), client?.privateProject?.(process.cwd()) ?? []].flat();
+  const { entries, settings, restrictions } = readDocument(source, diagnostics, client, dialect, here);
+  const inEffect = entries && [...new Map(entries.map((entry) => [entry.name, entry])).values()];
+  for (const restrict of restrictions) inEffect?.forEach(restrict);
+  return { entries: inEffect, settings };
+}
+
+/**
+ * Leaves `restrictions` unapplied, since a client applies them to the servers of its other files too.
+ * `here` names the projects whose private servers are on. One of those may have the name of an earlier entry.
+ */
+export function readDocument(
+  { file = '', value: document, repeated = [] }: Source,
+  diagnostics: Diagnostics,
+  client: Client | undefined,
+  dialect: Dialect,
+  here: string[],
+): Translation & { restrictions: Restriction[] } {
+  if (!isObject(document)) return { restrictions: [], settings: {} };
+  const servers = readServers(file, document, dialect, diagnostics);
 
   const settings: Record<string, unknown> = {};
-  const shared = dialect.client !== undefined || basename(file ?? '') === 'settings.json';
+  const shared = client !== undefined || basename(file) === 'settings.json';
   const unrelated = new Set<unknown>();
   for (const [key, value] of Object.entries(document)) {
-    // Codex and Zed have profiles of their own, for models and the like.
-    if (/^profiles?$/.test(key) && (dialect.client === 'Codex' || dialect.client === 'Zed')) continue;
-    if (servers?.topKeys.includes(key) || isSwitch(key, value, dialect.client)) continue;
-    if (Object.hasOwn(settingsSchema.shape, key)) settings[key] = value;
+    if (servers?.topKeys.includes(key) || client?.ownKeys?.includes(key)) continue;
+    if (!client?.switches && isSwitch(key, value)) continue;
+    if (key === 'projects') {
+      if (!client) settings[key] = value;
+    } else if (Object.hasOwn(settingsSchema.shape, key)) settings[key] = value;
     else {
       checkTopKey(key, value, shared, diagnostics);
-      if (shared && key !== 'projects') unrelated.add(key);
+      if (shared) unrelated.add(key);
     }
   }
   // JSON parsers keep the last one, which would silently drop a first "deny".
@@ -45,40 +63,42 @@ export function translateDocument(source: Source, diagnostics: Diagnostics, orig
   }
   warnOfProfiles(document, diagnostics);
 
-  const entries = new Map<string, ServerEntry>();
-  for (const entry of servers?.entries ?? []) {
-    if (entries.has(entry.name)) diagnostics.error(entry.locate([]), 'is defined twice. Rename or remove one.');
+  const entries = servers?.entries ?? [];
+  const names = new Set<string>();
+  for (const entry of entries) {
+    if (names.has(entry.name)) diagnostics.error(entry.locate([]), 'is defined twice. Rename or remove one.');
     inheritCallback(entry.keys, document);
-    entries.set(entry.name, entry);
+    names.add(entry.name);
   }
   const restrictions = [
-    readClientSwitches(document, dialect.client, diagnostics),
-    ...(dialect.client === 'Claude Code' ? addProjects(document, entries, dialect, diagnostics, origin) : []),
+    client?.switches ? client.switches(document, diagnostics) : readSwitches(document, [], diagnostics),
+    ...(client?.privateProject ? addProjects(document, entries, dialect, diagnostics, here) : []),
   ];
-  for (const restrict of restrictions) entries.forEach(restrict);
-
-  return { dialect, entries: servers || entries.size > 0 ? [...entries.values()] : undefined, restrictions, settings };
+  return { entries: servers || entries.length > 0 ? entries : undefined, restrictions, settings };
 }
 
-/** Claude Code keeps every project's private servers in the user's file. Only the current project's are on. */
+/** The user's file keeps every project's private servers. Only those of `here` are on. */
 function addProjects(
   document: Record<string, unknown>,
-  entries: Map<string, ServerEntry>,
+  entries: ServerEntry[],
   dialect: Dialect,
   diagnostics: Diagnostics,
-  { project = process.cwd() }: FileOrigin,
+  here: string[],
 ): Restriction[] {
-  const folders = Object.keys(document.projects ?? {});
+  const folders = membersAt(document, ['projects']).map(([folder]) => folder);
   const serversOf = (workspace: string): ServerEntry[] =>
-    readTable(document, ['projects', workspace, 'mcpServers'], { ...dialect, workspace }, diagnostics);
+    readTable(document, ['projects', workspace, 'mcpServers'], { ...dialect, workspace }, diagnostics).map((entry) => ({
+      ...entry,
+      isPrivate: true,
+    }));
 
-  const current = folders.filter((folder) => resolve(folder) === project);
-  for (const entry of current.flatMap(serversOf)) entries.set(entry.name, entry);
+  const current = folders.filter((folder) => here.includes(resolve(folder)));
+  entries.push(...current.flatMap(serversOf));
   for (const folder of folders.filter((other) => !current.includes(other))) {
     const others = serversOf(folder);
     for (const entry of others) {
-      const name = freeName(entry.name, (candidate) => entries.has(candidate));
-      entries.set(name, { ...entry, name, keys: { ...entry.keys, disabled: true }, ofOtherProject: true });
+      const name = freeName(entry.name, (candidate) => entries.some((other) => other.name === candidate));
+      entries.push({ ...entry, name, keys: { ...entry.keys, disabled: true }, ofOtherProject: true });
     }
     if (others.length > 0) {
       const listed = quoteAll(others.map(({ name }) => name));

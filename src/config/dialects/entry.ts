@@ -16,6 +16,8 @@ import { whyUnsupported } from './unsupported.js';
 /** One server of any client's file, in the proxy's own keys. */
 export interface ServerEntry {
   name: string;
+  /** In the client's keys. */
+  written: Record<string, unknown>;
   /** Not yet validated. */
   keys: Record<string, unknown>;
   /** Where a path within `keys` stands in the file. */
@@ -26,6 +28,8 @@ export interface ServerEntry {
   workspace?: string;
   /** The plugin that brings it, as `name@marketplace`. */
   plugin?: string;
+  /** It stands in a project's section of the user's file. */
+  isPrivate?: boolean;
   /** Off only because it belongs to a project that is not the current one. */
   ofOtherProject?: boolean;
 }
@@ -91,7 +95,7 @@ export function translateEntry(
   dialect: Dialect,
   diagnostics: Diagnostics,
 ): ServerEntry {
-  const { keys: flat, origins } = flatten(written, dialect.client);
+  const { keys: flat, origins } = flatten(written, dialect);
   const locate = ([key, ...rest]: KeyPath): KeyPath =>
     key === undefined ? at : [...at, ...(origins.get(key) ?? [key]), ...rest];
   const present = Object.entries(flat).filter(([, value]) => value !== null && value !== undefined);
@@ -165,8 +169,8 @@ export function translateEntry(
     diagnostics.error([...at, 'tools'], 'is not understood. Use "allow" or "deny", as in "deny": { "tools": ["a"] }.');
   }
 
-  const { client, workspace, plugin } = dialect;
-  return { name, keys, locate, unsupported: whyUnsupported(flat, keys, client), workspace, plugin };
+  const { workspace, plugin } = dialect;
+  return { name, written, keys, locate, unsupported: whyUnsupported(flat, keys, dialect), workspace, plugin };
 }
 
 /** A malformed `target` stays as it is, for the validator to report. */
@@ -193,10 +197,9 @@ function unpackCommand(keys: Record<string, unknown>): void {
 
 function translateValues(keys: Record<string, unknown>, dialect: Dialect): void {
   // No program would interpret a "${V}" in a url or header, so there it can only be meant for the proxy.
-  const remote =
-    dialect.variables === 'none' && dialect.client !== 'opencode' ? [] : ['url', 'headers', 'oauth', 'envFile'];
+  const remote = dialect.variables === 'none' && !dialect.translate ? [] : ['url', 'headers', 'oauth', 'envFile'];
   for (const key of ['command', 'args', 'env', 'cwd', ...remote]) {
-    if (key in keys) keys[key] = mapStrings(keys[key], (text) => translateVariables(text, dialect));
+    if (key in keys) keys[key] = mapStrings(keys[key], (text) => translateVariables(text, key, dialect));
   }
 }
 

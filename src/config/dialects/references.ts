@@ -7,25 +7,27 @@ const PLUGIN_ROOT = /\$\{(?:CLAUDE_PLUGIN_ROOT|extensionPath)(?::-[^{}]*)?\}/g;
 const WORKSPACE = /(?<!\$)\$\{(?:workspace(?:Folder|Root|Path)(Basename)?|CLAUDE_PROJECT_DIR(?::-[^{}]*)?)\}/g;
 
 /** Rewrites a value so that the proxy's own expansion gives what the client's would. */
-export function translateVariables(text: string, { client, variables, workspace, pluginRoot }: Dialect): string {
-  if (client === 'opencode') {
-    return escapeVariables(text).replace(/(?<!\$)\{(env|file):([^{}]+)\}|\$\$\{(env:[^{}]+)\}/g, fromOpencode);
-  }
+export function translateVariables(text: string, key: string, dialect: Dialect): string {
+  const { ofClient, variables, translate, workspace, relocatable, pluginRoot } = dialect;
+  if (translate) return translate(text);
   if (variables === 'none') return escapeVariables(text);
-  if (client === undefined && workspace === undefined) return text;
-  return (variables === 'bare' ? withBraces(text) : text)
+  if (!ofClient && workspace === undefined) return text;
+  const translated = (variables === 'bare' ? fromBare(text, key) : text)
     .replace(/\$\{\{\s*(?:secrets|inputs|env)\.(\w+)\s*\}\}/g, '$${$1}')
     .replace(/\$\{user_config\.(\w+)\}/g, (_, name: string) => `\${${name.toUpperCase()}}`)
     .replace(PLUGIN_ROOT, (reference) => (pluginRoot === undefined ? reference : escapeVariables(pluginRoot)))
     .replace(WORKSPACE, (_, nameOnly: string = '') => {
-      if (workspace === undefined) return `\${workspaceFolder${nameOnly}}`;
+      if (workspace === undefined || relocatable) return `\${workspaceFolder${nameOnly}}`;
       return escapeVariables(nameOnly ? basename(workspace) : workspace);
     });
+  if (key !== 'env' || !dialect.emptyInEnv) return translated;
+  return translated.replace(/\$\{(?!workspaceFolder|userHome|pathSeparator)(\w+)(?::-\$\1)?\}/g, '$${$1:-}');
 }
 
-/** opencode reads an unset variable as empty. */
-function fromOpencode(_: string, kind: string | undefined, argument: string, withDollar: string): string {
-  return kind === 'file' ? `\${file:${argument}}` : `\${${kind ? argument : withDollar}:-}`;
+/** A program gets an unset `$word` as written, since it may be part of a password or of a shell's script. */
+function fromBare(text: string, key: string): string {
+  const forProgram = ['command', 'args', 'env', 'cwd'].includes(key);
+  return forProgram ? text.replace(/\$([A-Za-z_]\w*)/g, '$${$1:-$$$1}') : withBraces(text);
 }
 
 export function withBraces(text: string): string {

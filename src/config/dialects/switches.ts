@@ -3,13 +3,12 @@ import * as z from 'zod';
 import type { Diagnostics, KeyPath } from '../checks/diagnostics.js';
 import { isObject } from '../../protocol/json/json.js';
 import { validate } from '../checks/validate.js';
-import { readAgentTools, readOpencodeRules } from './agent-tools.js';
-import { valueAt, type ClientApp } from './dialect.js';
+import { valueAt } from './dialect.js';
 import type { Restriction } from './entry.js';
 import { isBlocked, policySchema } from './server-policy.js';
 import { asToolPrefix, denyTools, toolsUnder } from './tool-rules.js';
 
-const names = z.array(z.string()).nullish();
+export const names = z.array(z.string()).nullish();
 
 const switchesSchema = z.object({
   // Claude Code. Copilot CLI has the first too, and Cursor the last.
@@ -29,26 +28,20 @@ const switchesSchema = z.object({
   excludeTools: names,
 });
 
-/** The clients that give keys such as `tools` and `permissions` a meaning of their own. */
-const OWN_READERS: Partial<Record<ClientApp, typeof readAgentTools>> = {
-  opencode: readOpencodeRules,
-  Kiro: readAgentTools,
-  'Amazon Q': readAgentTools,
-  Continue: () => () => {},
-  Goose: () => () => {},
-};
+export type SwitchReader = (document: unknown, diagnostics: Diagnostics) => Restriction;
 
-export function readClientSwitches(
-  document: Record<string, unknown>,
-  client: ClientApp | undefined,
-  diagnostics: Diagnostics,
-): Restriction {
-  const read = client && OWN_READERS[client];
-  return read ? read(document, diagnostics) : readSwitches(document, [], diagnostics);
+/** For a file in a format of its own. What it cannot read is an error in `diagnostics`. */
+export function switchReader<T>(
+  schema: z.ZodType<T>,
+  read: (parsed: T, diagnostics: Diagnostics) => Restriction,
+): SwitchReader {
+  return (document, diagnostics) => {
+    const parsed = validate(schema, document ?? {}, diagnostics, (path) => path);
+    return parsed === undefined ? () => {} : read(parsed, diagnostics);
+  };
 }
 
-export function isSwitch(key: string, value: unknown, client: ClientApp | undefined): boolean {
-  if (client && OWN_READERS[client]) return /^(tools|excludedTools|permissions?)$/.test(key);
+export function isSwitch(key: string, value: unknown): boolean {
   if (!Object.hasOwn(switchesSchema.shape, key)) return false;
   const section = switchesSchema.shape[key as keyof typeof switchesSchema.shape].unwrap().unwrap();
   // A "tools" that holds none of the lists above is someone's guess at our syntax, and must not pass in silence.
@@ -70,7 +63,8 @@ export function readSwitches(document: unknown, at: KeyPath, diagnostics: Diagno
     const name = plugin ? `plugin:${plugin.split('@')[0]}:${entry.name}` : entry.name;
     if (plugin && switches.enabledPlugins?.[plugin] === false) keys.disabled = true;
     const isIn = (list: string[]): boolean => list.some((other) => sameName(other, name));
-    const unlisted = allowed && !isIn(allowed);
+    // Gemini CLI takes an empty list for none.
+    const unlisted = allowed?.length && !isIn(allowed);
     const blocked = isBlocked(entry, switches.allowedMcpServers, switches.deniedMcpServers);
     if (disabled.includes(name) || isIn(excluded) || unlisted || blocked) keys.disabled = true;
     denyTools(keys, [

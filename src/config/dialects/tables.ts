@@ -2,15 +2,10 @@
 import { basename } from 'node:path';
 import { isObject } from '../../protocol/json/json.js';
 import type { Diagnostics, KeyPath } from '../checks/diagnostics.js';
-import { valueAt, type ClientApp, type Dialect } from './dialect.js';
+import { valueAt, type Dialect } from './dialect.js';
 import { translateEntry, type ServerEntry } from './entry.js';
 
 const COMMON: KeyPath[] = [['mcpServers'], ['servers'], ['mcp', 'servers'], ['context_servers'], ['mcp_servers']];
-const PARTICULAR: Partial<Record<ClientApp, KeyPath[]>> = {
-  opencode: [['mcp']],
-  Goose: [['extensions']],
-  Continue: [['experimental', 'modelContextProtocolServers']],
-};
 
 const isServer = (value: unknown): boolean => isObject(value) && ('command' in value || 'url' in value);
 
@@ -21,15 +16,13 @@ export function readServers(
   dialect: Dialect,
   diagnostics: Diagnostics,
 ): { entries: ServerEntry[]; topKeys: unknown[] } | undefined {
-  const { client } = dialect;
-  const tables = [...COMMON, ...((client && PARTICULAR[client]) ?? [])].filter(
-    (path) => valueAt(document, path) !== undefined,
-  );
+  const particular = (dialect.tables ?? []).filter((path) => !COMMON.some((other) => other.join() === path.join()));
+  const tables = [...COMMON, ...particular].filter((path) => valueAt(document, path) !== undefined);
   if (tables.length > 0) {
     const entries = tables.flatMap((path) => readTable(document, path, dialect, diagnostics));
     return { entries, topKeys: tables.map(([top]) => top) };
   }
-  if (client === 'Continue' && isServer(document)) {
+  if (dialect.loneEntries && isServer(document)) {
     const name = basename(file).replace(/\.\w+$/, '');
     return { entries: [translateEntry(name, [], document, dialect, diagnostics)], topKeys: Object.keys(document) };
   }
@@ -43,7 +36,7 @@ export function readServers(
 
 export function readTable(document: unknown, path: KeyPath, dialect: Dialect, diagnostics: Diagnostics): ServerEntry[] {
   const table = valueAt(document, path) ?? {};
-  if (Array.isArray(table) && (dialect.client === 'Continue' || dialect.client === 'Goose')) {
+  if (Array.isArray(table) && dialect.lists) {
     const taken = new Set<string>();
     return table.map((written, index) => {
       const label = valueAt(written, ['name']);

@@ -1,56 +1,72 @@
 import { Diagnostics, type Source } from '../checks/diagnostics.js';
-import { valueAt, type FileOrigin } from '../dialects/dialect.js';
-import { translateDocument, type Translation } from '../dialects/document.js';
+import type { Client, ParsedFile, Location } from '../clients/client.js';
+import { dialectOf } from '../clients/identify.js';
+import type { Dialect } from '../dialects/dialect.js';
+import { readDocument } from '../dialects/document.js';
 import type { Restriction, ServerEntry } from '../dialects/entry.js';
-import { allowOnly, denyTools } from '../dialects/tool-rules.js';
 import { formatOf, readJsonSource } from '../files/json.js';
 import { parseServer } from '../sections/servers.js';
-import { readSwitchFile } from './switch-files.js';
 
-export interface ClientFile extends Translation {
-  file: string;
-  /** Without the flawed ones, each of which has a warning in `diagnostics`. */
-  entries: ServerEntry[];
-  diagnostics: Diagnostics;
+/** An entry that was checked by itself. */
+export interface CheckedEntry extends ServerEntry {
+  flaws: string[];
 }
 
-/** Throws `ConfigError` for a flaw that is not within one server's entry. */
-export async function readClientFile(file: string, origin: FileOrigin): Promise<ClientFile> {
-  const source = await readSource(file);
-  const diagnostics = new Diagnostics(source);
-  const switches = origin.client && readSwitchFile(source, diagnostics);
-  if (switches) {
-    return { file, diagnostics, dialect: { variables: 'none' }, entries: [], restrictions: [switches], settings: {} };
-  }
-
-  const { entries: all = [], restrictions, ...translation } = translateDocument(source, diagnostics, origin);
-  const entries = all.filter((entry) => {
-    parseServer(entry, diagnostics);
-    const flaws = diagnostics.takeErrors(entry.locate([]));
-    diagnostics.warnings.push(...flaws.map((flaw) => `${flaw} The server was left out.`));
-    return flaws.length === 0;
-  });
-  diagnostics.throwIfAny();
-  const overriding = all.filter(
-    ({ workspace, unsupported, ofOtherProject }) => (workspace || unsupported) && !ofOtherProject,
-  );
-  return { ...translation, file, diagnostics, entries, restrictions: [...restrictions, ...overriding.map(override)] };
+export interface ClientFile extends ParsedFile {
+  source: Source;
+  dialect: Dialect;
+  entries: CheckedEntry[];
+  /** Not yet applied, also not to `entries`. */
+  restrictions: Restriction[];
+  /** The proxy's own top-level keys. */
+  settings: Record<string, unknown>;
+  warnings: string[];
 }
 
-async function readSource(file: string): Promise<Source> {
+export interface FileContext {
+  client: Client | undefined;
+  /** The folder that the client is opened in. */
+  folder: string | undefined;
+  /** Leaves `${workspaceFolder}` in place of a project's path. */
+  relocatable?: boolean;
+}
+
+/** Throws `ConfigError`. */
+export async function readSource(file: string): Promise<Source> {
   const format = formatOf(file);
   if (format === 'TOML') return (await import('../files/toml.js')).readTomlSource(file);
   if (format === 'YAML') return (await import('../files/yaml.js')).readYamlSource(file);
   return readJsonSource(file);
 }
 
-/** A project's entry, or one that only has switches, takes the place of the user's entry of that name. */
-function override(over: ServerEntry): Restriction {
-  const [allowed, denied] = ['allow', 'deny'].map((key) => valueAt(over.keys, [key, 'tools']));
-  return ({ name, keys, workspace }) => {
-    if (name !== over.name || (workspace && !over.unsupported)) return;
-    if (over.keys.disabled === true) keys.disabled = true;
-    if (Array.isArray(allowed)) allowOnly(keys, allowed.map(String));
-    if (Array.isArray(denied)) denyTools(keys, denied.map(String));
+/** Throws `ConfigError` for a flaw that is not within one server's entry. */
+export function translateFile(location: Location, source: Source, context: FileContext): ClientFile {
+  const { client, folder, relocatable } = context;
+  const diagnostics = new Diagnostics(source);
+  const dialect = { ...dialectOf(client, location.file), workspace: location.project, relocatable };
+  const here = folder === undefined ? [] : [client?.privateProject?.(folder) ?? folder];
+  const {
+    entries = [],
+    restrictions,
+    settings,
+  } = location.read
+    ? { entries: [], restrictions: [location.read(source.value, diagnostics)], settings: {} }
+    : readDocument(source, diagnostics, client, dialect, here);
+  const checked = entries.map((entry) => checkEntry(entry, diagnostics));
+  diagnostics.throwIfAny();
+  return {
+    ...location,
+    document: source.value,
+    source,
+    dialect,
+    entries: location.holds === 'switches' ? [] : checked,
+    restrictions,
+    settings,
+    warnings: diagnostics.warnings,
   };
+}
+
+export function checkEntry(entry: ServerEntry, diagnostics: Diagnostics): CheckedEntry {
+  parseServer(entry, diagnostics);
+  return { ...entry, flaws: diagnostics.takeErrors(entry.locate([])) };
 }

@@ -13,6 +13,8 @@ export interface ImportedServer {
   keys: ServerInput;
   /** The files that list it. */
   from: string[];
+  /** Set if only a project's files list it. */
+  project?: string;
   ofOtherProject?: boolean;
 }
 
@@ -21,16 +23,23 @@ export function mergeServers(found: ImportedServer[], note: (text: string) => vo
   const merged: ImportedServer[] = [];
   for (const server of found) {
     // Two entries of one file were written apart on purpose.
-    const original = merged.find(({ keys, from }) => !from.includes(server.from[0] ?? '') && isSame(keys, server.keys));
+    const original = merged.find(
+      ({ keys, from }) => !from.includes(server.from[0] ?? '') && isSameServer(keys, server.keys),
+    );
     if (original) mergeInto(original, server, note);
     else merged.push(withFreeName(server, merged, note));
   }
   return merged;
 }
 
-function isSame(a: ServerInput, b: ServerInput): boolean {
-  const identity = ({ command, args, env, envFile, cwd, url, headers, oauth }: ServerInput): unknown =>
-    mapStrings([command, args, env, envFile, cwd, url, headers, oauth], (text) => text.replaceAll('${env:', '${'));
+/** Whether both start the same program or reach the same address, in the same way. `pkg@latest` is `pkg`. */
+export function isSameServer(a: ServerInput, b: ServerInput): boolean {
+  const unversioned = (arg: unknown): string =>
+    String(arg).replace(/^((?:--[\w-]+=)?(?:@[\w.-]+\/)?[\w.-]+)@latest$/, '$1');
+  const identity = ({ command, args = [], env = {}, envFile, cwd, url, headers = {}, oauth }: ServerInput): unknown =>
+    mapStrings([command, [args].flat().map(unversioned), env, envFile, cwd, url, headers, oauth], (text) =>
+      text.replaceAll('${env:', '${'),
+    );
   return isDeepStrictEqual(identity(a), identity(b));
 }
 
@@ -51,6 +60,7 @@ function mergeInto(original: ImportedServer, added: ImportedServer, note: (text:
   if (!isDeepStrictEqual([kept.allow, kept.deny], [keys.allow, keys.deny])) {
     note(`"${original.name}" is restricted differently in ${place}. All its restrictions now apply to every client.`);
   }
+  if (!added.project) original.project = undefined;
   original.from.push(...from);
   original.keys = {
     ...keys,

@@ -1,16 +1,13 @@
-import { dirname, isAbsolute, resolve } from 'node:path';
+import { dirname, isAbsolute, relative, resolve } from 'node:path';
+import type { Client, Variables } from '../clients/client.js';
+import { PROXY_NAME } from '../clients/entries.js';
 import type { Dialect } from '../dialects/dialect.js';
 import type { ServerEntry } from '../dialects/entry.js';
 import { escapeVariables, mapStrings } from '../dialects/references.js';
 import type { ServerInput } from '../schema.js';
 import { variablesGivenTo } from '../sections/inheritance.js';
+import { variablesIn } from '../values/variables.js';
 import { isObject } from '../../protocol/json/json.js';
-
-/** The name that the snippets give the proxy in a client's file. */
-export const PROXY_NAME = 'federate';
-
-/** Environment variables by name, each with the id of the VS Code input that it replaces, if any. */
-export type Variables = Map<string, string | undefined>;
 
 export function isTheProxy({ name, keys: { command, args, url } }: ServerEntry): boolean {
   if (typeof url === 'string') {
@@ -18,34 +15,80 @@ export function isTheProxy({ name, keys: { command, args, url } }: ServerEntry):
     return loopback && [PROXY_NAME, 'mcp-federate'].includes(name);
   }
   const line = [command, args].flat().join(' ').replaceAll('\\', '/');
+  if (name === PROXY_NAME && line.includes('mcp-federate')) return true;
   return /(^|[ /])(mcp-federate(@\S+|\.cmd)?|dist\/cli\/main\.js) serve\b/.test(line);
 }
 
-/** The entry's keys as they must read in a file that lives elsewhere and is started from anywhere. */
+interface Origin {
+  file: string;
+  dialect: Dialect;
+}
+
+const isRelative = (path: string): boolean => !isAbsolute(path) && !/^(~|\$\{|[a-z]:[\\/])/i.test(path);
+const anchor = (path: string, folder: string): string =>
+  isRelative(path) ? resolve(escapeVariables(folder), path) : path;
+
+/** The entry's keys as they must read in a file that lives elsewhere. A project's paths start from the project. */
+export function relocatableKeys(
+  entry: ServerEntry,
+  { file, dialect }: Origin,
+  client: Client | undefined,
+): ServerInput {
+  const { workspace } = entry;
+  const beside = dirname(file);
+  const rewritten = withFiles(entry.keys, (path) =>
+    workspace && isRelative(path) ? relative(workspace, resolve(beside, path)) : anchor(path, beside),
+  );
+  const keys = Object.fromEntries(Object.entries(rewritten).filter(([key, value]) => !isDefault(key, value)));
+  if (keys.command && dialect.inheritEnv) keys.inheritEnv ??= dialect.inheritEnv;
+  if (workspace) return keys;
+  if (client?.startsInProject && typeof keys.cwd === 'string' && isRelative(keys.cwd)) {
+    keys.cwd = `\${workspaceFolder}/${keys.cwd}`;
+  }
+  return anchored(keys, beside);
+}
+
+/** `relocatableKeys`, for a config that is started from anywhere. Records in `inputs` what replaces VS Code's. */
 export function portableKeys(
   entry: ServerEntry,
-  { file, dialect }: { file: string; dialect: Dialect },
+  origin: Origin,
+  client: Client | undefined,
   inputs: Variables,
-): Record<string, unknown> {
-  const beside = dirname(resolve(file));
-  const anchor = (path: string, folder = entry.workspace ?? beside): string =>
-    isAbsolute(path) || /^(~|\$\{|[a-z]:[\\/])/i.test(path) ? path : resolve(escapeVariables(folder), path);
-
-  const rewritten = mapStrings(entry.keys, (text) =>
-    text.replace(/(?<!\$)\$\{(input|file):([^{}]+)\}/g, (_, kind: string, argument: string) => {
-      if (kind === 'file') return `\${file:${anchor(argument, beside)}}`;
-      const name = variableFor(argument);
-      inputs.set(name, argument);
-      return `\${${name}}`;
+): ServerInput {
+  const keys = mapStrings(relocatableKeys(entry, origin, client), (text) =>
+    text.replace(/(?<!\$)\$\{input:([^{}]+)\}/g, (_, id: string) => {
+      inputs.set(variableFor(id), id);
+      return `\${${variableFor(id)}}`;
     }),
   ) as Record<string, unknown>;
-
-  const keys = Object.fromEntries(Object.entries(rewritten).filter(([key, value]) => !isDefault(key, value)));
+  const { workspace } = entry;
+  if (!workspace) return keys;
   // A project's client starts its servers in the project, which their relative arguments rely on.
-  if (keys.command && entry.workspace) keys.cwd ??= '.';
-  if (keys.command && dialect.inheritEnv) keys.inheritEnv ??= dialect.inheritEnv;
-  for (const key of ['cwd', 'envFile']) if (typeof keys[key] === 'string') keys[key] = anchor(keys[key]);
+  if (keys.command) keys.cwd ??= '.';
+  return anchored(
+    withFiles(keys, (path) => anchor(path, workspace)),
+    workspace,
+  );
+}
+
+function withFiles(keys: Record<string, unknown>, change: (path: string) => string): Record<string, unknown> {
+  return mapStrings(keys, (text) =>
+    text.replace(/(?<!\$)\$\{file:([^{}]+)\}/g, (_, path: string) => `\${file:${change(path)}}`),
+  ) as Record<string, unknown>;
+}
+
+function anchored(keys: Record<string, unknown>, folder: string): Record<string, unknown> {
+  for (const key of ['cwd', 'envFile']) if (typeof keys[key] === 'string') keys[key] = anchor(keys[key], folder);
   return keys;
+}
+
+/** The variables that the enabled `servers` read. */
+export function variablesOf(servers: ServerInput[], inputs: Variables = new Map()): Variables {
+  const text = JSON.stringify(servers.filter(({ disabled }) => !disabled));
+  // The "word" of an unset "pa$word" is part of a password, and must not be printed.
+  const isText = (name: string): boolean =>
+    text.includes(`\${${name}:-$${name}}`) && /[a-z]/.test(name) && !(name in process.env);
+  return new Map(variablesIn(text).flatMap((name) => (isText(name) ? [] : [[name, inputs.get(name)] as const])));
 }
 
 /** `inheritEnv` withholds what another entry uses, so a server that names such a variable (`docker run -e NAME`) is given it. */

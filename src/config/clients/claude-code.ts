@@ -1,0 +1,72 @@
+import { join, resolve } from 'node:path';
+import { checkoutOf } from '../../base/checkout.js';
+import { membersAt, valueAt } from '../dialects/dialect.js';
+import { asToolPrefix } from '../dialects/tool-rules.js';
+import type { Client } from './client.js';
+import { plainEntry } from './entries.js';
+import { bySystem, foldersDownTo, inHome, inProject, jsonIn, listed, located } from './places.js';
+
+const userFile = (): string => join(process.env.CLAUDE_CONFIG_DIR || inHome(), '.claude.json');
+const privateProject = (folder: string): string => checkoutOf(folder)?.main ?? folder;
+
+export const claudeCode: Client = {
+  id: 'claude-code',
+  name: 'Claude Code',
+  signature: {
+    path: /\/\.(mcp|claude|claude\/settings(\.local)?|claude-plugin\/plugin)\.json$/,
+    keys: ['numStartups', 'hasCompletedOnboarding'],
+    matches: (document) =>
+      membersAt(document, ['projects']).some(
+        ([, project]) => valueAt(project, ['hasTrustDialogAccepted']) !== undefined,
+      ),
+  },
+  dialect: { variables: 'braced', timeoutUnit: 'ms', inheritEnv: true },
+
+  locations(folder) {
+    const system = bySystem(
+      '/etc/claude-code',
+      '/Library/Application Support/ClaudeCode',
+      'C:/Program Files/ClaudeCode',
+    );
+    const policies = [join(system, 'managed-settings.json'), ...listed(join(system, 'managed-settings.d'), /\.json$/)];
+    const { root = folder, main } = (folder !== undefined && checkoutOf(folder)) || {};
+    return [
+      ...located('settings', [userFile()]),
+      ...located('switches', [join(process.env.CLAUDE_CONFIG_DIR || inHome('.claude'), 'settings.json')]),
+      ...foldersDownTo(folder).flatMap((above) => inProject(above, 'servers', ['.mcp.json'])),
+      ...inProject(main, 'switches', ['.claude/settings.local.json']).map((local) => ({
+        ...local,
+        scope: 'repository' as const,
+      })),
+      ...[root, folder].flatMap((project) =>
+        inProject(project, 'switches', ['.claude/settings.json', '.claude/settings.local.json']),
+      ),
+      ...located('switches', policies, { managed: true }),
+      ...located('settings', [join(system, 'managed-mcp.json')], { managed: true, exclusive: true }),
+    ];
+  },
+  userFile,
+  projectScope: 'checkout',
+  privateProject,
+  knownProjects: () => membersAt(jsonIn(userFile()), ['projects']).map(([folder]) => resolve(folder)),
+  startsInProject: true,
+
+  whyUnapproved({ name }, folder, files) {
+    const sections = files.flatMap(({ file, holds, document }) => {
+      if (file !== resolve(userFile())) return holds === 'switches' ? [document] : [];
+      const projects = membersAt(document, ['projects']);
+      return projects.filter(([key]) => resolve(key) === privateProject(folder)).map(([, section]) => section);
+    });
+    const isIn = (list: string): boolean =>
+      sections
+        .flatMap((section) => valueAt(section, [list]))
+        .some((other) => typeof other === 'string' && asToolPrefix(other) === asToolPrefix(name));
+    if (isIn('disabledMcpjsonServers')) return 'it was rejected in Claude Code';
+    const all = sections
+      .map((section) => valueAt(section, ['enableAllProjectMcpServers']))
+      .findLast((value) => value !== undefined);
+    return all === true || isIn('enabledMcpjsonServers') ? undefined : 'it is pending approval in Claude Code';
+  },
+
+  entry: plainEntry({ limit: { perSecond: 1000, usual: Infinity } }),
+};
