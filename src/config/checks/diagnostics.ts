@@ -59,7 +59,7 @@ export class Diagnostics {
   }
 }
 
-function formatPath(path: KeyPath): string {
+export function formatPath(path: KeyPath): string {
   const steps = path.map((key) =>
     typeof key === 'string' && /^[\w$-]+$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`,
   );

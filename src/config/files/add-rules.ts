@@ -1,8 +1,8 @@
-// Adds rules to a config by inserting text. The edits of `jsonc-parser` would reformat the lines around them.
 import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
-import { findNodeAtLocation, type Node, parseTree, stripComments } from 'jsonc-parser';
-import { Diagnostics, type KeyPath } from '../checks/diagnostics.js';
+import { Diagnostics } from '../checks/diagnostics.js';
 import { translateDocument } from '../dialects/document.js';
+import { Draft } from './edit/edit.js';
+import { wrappedInList } from './edit/json.js';
 import { readJsonSource, readText } from './json.js';
 
 const BOM = Buffer.from('\uFEFF');
@@ -16,68 +16,15 @@ export function addCacheRules(file: string, rules: Map<string, string[]>): numbe
   for (const { name, keys, locate } of entries) {
     const texts = rules.get(name) ?? [];
     if (texts.length === 0 || keys.cache === false) continue;
-    text = withList(text, locate([]));
-    for (const rule of texts) text = append(text, locate(['cache']), rule);
+    const path = locate(['cache']);
+    const draft = new Draft(file, keys.cache === undefined ? text : wrappedInList(text, path));
+    if (keys.cache === undefined) draft.insert(path, [], 'last');
+    for (const rule of texts) draft.append(path, JSON.parse(rule), 'last', { text: rule, indent: '' });
+    text = draft.text;
     added += texts.length;
   }
   if (added > 0) overwrite(file, text);
   return added;
-}
-
-function nodeAt(text: string, path: KeyPath): Node | undefined {
-  const root = parseTree(text, [], { allowTrailingComma: true });
-  return root && findNodeAtLocation(root, [...path] as (string | number)[]);
-}
-
-const lineEndOf = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? '\n';
-const spansLines = (text: string): boolean => /[\r\n]/.test(text);
-const endOf = ({ offset, length }: Node): number => offset + length;
-
-/** The indentation of the line that `offset` is in. */
-function indentAt(text: string, offset: number): string {
-  const start = Math.max(text.lastIndexOf('\n', offset), text.lastIndexOf('\r', offset)) + 1;
-  return /^[ \t]*/.exec(text.slice(start, offset))?.[0] ?? '';
-}
-
-/** How much deeper than its container an item is indented. */
-const stepOf = (text: string): string => /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
-
-/** Makes the `cache` of the entry at `path` a list, if it is missing or one rule. */
-function withList(text: string, path: KeyPath): string {
-  const cache = nodeAt(text, [...path, 'cache']);
-  if (!cache) return append(text, path, '"cache": []');
-  if (cache.type === 'array') return text;
-  const rule = text.slice(cache.offset, endOf(cache));
-  const newLine = lineEndOf(text) + indentAt(text, cache.offset);
-  const step = stepOf(text);
-  const list = isOnOwnLine(text, cache.parent as Node)
-    ? `[${newLine}${step}${rule.replace(/[\r\n](?![\r\n])/g, (end) => end + step)}${newLine}]`
-    : `[${rule}]`;
-  return text.slice(0, cache.offset) + list + text.slice(endOf(cache));
-}
-
-function isOnOwnLine(text: string, { offset }: Node): boolean {
-  const before = text.slice(0, offset);
-  return spansLines(before.slice(before.trimEnd().length));
-}
-
-/** Adds `item` to the object or array at `path`, behind any comments, and laid out as the items before it. */
-function append(text: string, path: KeyPath, item: string): string {
-  const container = nodeAt(text, path) as Node;
-  const last = container.children?.at(-1);
-  const closer = endOf(container) - 1;
-  const afterLast = last ? endOf(last) : container.offset + 1;
-  const at = text.slice(0, closer).trimEnd().length;
-  const between = text.slice(afterLast, at);
-  const trailingComma = stripComments(between).includes(',');
-  const indent = indentAt(text, container.offset);
-  const newLine =
-    lineEndOf(text) + (last && isOnOwnLine(text, last) ? indentAt(text, last.offset) : indent + stepOf(text));
-  let inserted = item + (trailingComma ? ',' : '');
-  if (spansLines(text.slice(at, closer))) inserted = newLine + inserted;
-  else if (last) inserted = ` ${inserted}`;
-  else if (isOnOwnLine(text, container.parent as Node)) inserted = newLine + inserted + lineEndOf(text) + indent;
-  return text.slice(0, afterLast) + (last && !trailingComma ? ',' : '') + between + inserted + text.slice(at);
 }
 
 /** Into the same file, which keeps its links, owner and mode. The text only grows, so the file is never empty meanwhile. */
