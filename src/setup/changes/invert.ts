@@ -61,8 +61,16 @@ export function invert(step: RecordedStep, circumstances: Circumstances): Outcom
   for (const one of made.reverse()) inversion.takeBack(one);
   const { draft, notes, keepBackup } = inversion;
   const isLeftover = !before && /^\s*(\{\s*\})?\s*$/.test(draft.text);
+  // Steps that are undone out of order may leave other white space than there was.
+  const isAsBefore =
+    step.state === 'shared' &&
+    isSame(draft.document, original) &&
+    withoutSpace(draft.text) === withoutSpace(String(before));
+  if (before && isAsBefore) return { bytes: before, notes, keepBackup };
   return { bytes: isLeftover ? undefined : Buffer.from(draft.text), notes, keepBackup };
 }
+
+const withoutSpace = (text: string): string => text.replace(/\s+/g, '');
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
@@ -89,11 +97,11 @@ class Inversion {
     // Of a shared step only what other clients used is left. A later `setup` may have made its other edits again.
     const isWhole = this.#step.state === 'begun';
     const path = this.#locate(edit.path, document);
-    if (!path) return;
-    if (edit.op === 'remove') {
-      if (isWhole) this.#putBack(path, valueAt(document, edit.path.slice(0, -1)), excerpt);
-      return;
+    if (edit.op === 'remove' && isWhole) {
+      if (path) this.#putBack(path, valueAt(document, edit.path.slice(0, -1)), excerpt);
+      else this.#giveUp(edit.path, 'the entry that it was in is gone');
     }
+    if (edit.op === 'remove' || !path) return;
     if (edit.op === 'insert' && this.#isSharedEntry(edit.value)) this.#leaveEntry(path, edit.value, isWhole);
     else if (isWhole && edit.op === 'insert') this.#removeMember(path, edit.value);
     else if (isWhole) this.#removeItem(path, edit.value, valueAt(document, edit.path));
@@ -166,11 +174,7 @@ class Inversion {
     const isNamesake = (item: unknown): boolean =>
       name !== undefined && valueAt(item, ['name']) === name && countOf(item, former) === 0;
     if (isItem ? listOf(siblings).some(isNamesake) : this.draft.at(path) !== undefined) {
-      this.keepBackup = true;
-      return this.#note(
-        path,
-        `does not come back, since there is another of that name now. It is in ${this.#circumstances.backup}`,
-      );
+      return this.#giveUp(path, 'there is another of that name now');
     }
 
     const place = placeAmong(siblings, former, key);
@@ -180,6 +184,11 @@ class Inversion {
     if (siblings === undefined && !excerpt?.afterTable) this.draft.insert(parent, isItem ? [] : {}, 'last');
     // The client may have rewritten the file in a style that the former text does not fit.
     if (!attempt(() => add(this.draft, excerpt))) add(this.draft);
+  }
+
+  #giveUp(path: KeyPath, cause: string): void {
+    this.keepBackup = true;
+    this.#note(path, `does not come back, since ${cause}. It is in ${this.#circumstances.backup}`);
   }
 
   #note(path: KeyPath, what: string): void {

@@ -165,6 +165,13 @@ function decode(file: string, bytes: Buffer): RecordedStep[] {
   throw new ConfigError(`${file} is damaged. Put your files back from the copies beside it, and delete it.`);
 }
 
+/** Deletes the temporary files that a killed `setup` or undo left beside the files that it was writing. */
+export function removeLeftovers(): void {
+  for (const { folder, steps } of Run.all()) {
+    for (const file of [join(folder, RECORD), ...steps.map((step) => step.file)]) removeTemporaries(file);
+  }
+}
+
 /**
  * Runs `work` while no other process does, after deleting what killed ones left.
  * Each process has its own lock file, so that one of a killed process holds nobody up and needs no taking over.
@@ -176,6 +183,7 @@ export function exclusively<T>(work: () => T): T {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     writeFileSync(own, '', { mode: 0o600 });
   } catch (error) {
+    attempt(() => unlinkSync(own));
     throw new ConfigError(`${folder} cannot be written: ${causeOf(error)}. Nothing was changed.`);
   }
   try {
@@ -189,10 +197,8 @@ export function exclusively<T>(work: () => T): T {
       );
     }
     for (const file of others) if (/\.(lock|tmp)$/.test(file)) rmSync(file, { recursive: true, force: true });
-    for (const run of Run.all()) {
-      for (const file of [join(run.folder, RECORD), ...run.steps.map((step) => step.file)]) removeTemporaries(file);
-      run.removeIfUndone();
-    }
+    removeLeftovers();
+    for (const run of Run.all()) run.removeIfUndone();
     return work();
   } finally {
     attempt(() => unlinkSync(own));

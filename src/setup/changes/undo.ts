@@ -80,8 +80,8 @@ function reversalsOf(runs: Run[], clients: string[] | undefined): Reversal[] {
 
     const from = contents.has(file) ? contents.get(file) : readBytes(file);
     const before = run.bytesBefore(step);
-    const exact =
-      isSameBytes(from, before) || (from !== undefined && digestOf(from) === step.written && !inUse.has(file));
+    const isAsWritten = state === 'begun' && !inUse.has(file) && from !== undefined && digestOf(from) === step.written;
+    const exact = isAsWritten || isSameBytes(from, before);
     const {
       bytes: to,
       notes,

@@ -63,6 +63,8 @@ export function whyNotWritable(file: string): string | undefined {
     if (!stats) return `${existing === file ? 'it' : existing} is a link to something that does not exist`;
     if (existing === file && !stats.isFile()) return 'it is not a regular file';
     if (existing === file && !mayWrite(file)) return 'it is read-only';
+    // Only root can give the file that replaces it the same owner.
+    if (existing === file && ![0, stats.uid].includes(process.getuid?.() ?? 0)) return 'it belongs to another user';
     const folder = existing === file ? dirname(realpathSync(file)) : existing;
     return mayWrite(folder) ? undefined : `the folder ${folder} is read-only`;
   } catch (error) {

@@ -57,6 +57,7 @@ export function addItem(text: string, list: Brackets, index: number, item: NewIt
   const comma = next || gap.comma >= 0 ? ',' : '';
   const line = indent + body(true) + comma + (excerpt?.comment ?? '') + eol;
   const endOfGap = gap.start + text.slice(gap.start, gap.end).trimEnd().length;
+  const padding = text[list.start] === '{' ? space : '';
 
   let result: string;
   if (gap.lineEnd > gap.comma) {
@@ -67,7 +68,7 @@ export function addItem(text: string, list: Brackets, index: number, item: NewIt
   } else if (next) result = splice(text, next.start, next.start, `${body(false)},${space}`);
   else if (previous) result = splice(text, endOfGap, endOfGap, space + body(false) + comma);
   else if (item.expands || excerpt?.comment) result = splice(text, endOfGap, gap.end, eol + line + outer);
-  else result = splice(text, endOfGap, endOfGap, body(false));
+  else result = splice(text, endOfGap, gap.end, padding + body(false) + padding);
   return previous && gap.comma < 0 ? splice(result, previous.end, previous.end, ',') : result;
 }
 

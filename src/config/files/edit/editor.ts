@@ -14,6 +14,8 @@ export interface Excerpt {
   comment?: string;
   /** TOML: it consists of tables, and this one came before them. */
   afterTable?: KeyPath;
+  /** TOML: no blank line set its tables apart. */
+  isTight?: boolean;
 }
 
 export interface Addition {

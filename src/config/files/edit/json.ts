@@ -1,5 +1,6 @@
 // The edits of `jsonc-parser` would reformat the lines around them, so it only gives positions.
 import { findNodeAtLocation, type Node, type ParseError, parseTree } from 'jsonc-parser';
+import { attempt } from '../../../base/system-errors.js';
 import type { KeyPath } from '../../checks/diagnostics.js';
 import { addItem, type Brackets, removeItem } from './brackets.js';
 import { EditError, type Editor, indexAt, UNSUPPORTED_LAYOUT } from './editor.js';
@@ -14,14 +15,19 @@ interface Layout {
   shortLists: boolean;
 }
 
+const LONG_INTEGER = /[^\d.]\d{16,}[^\d"]/;
+
 export const json: Editor = {
   parse(text) {
+    // A client's file may have megabytes, and is parsed after every edit. Node's own parser is several times faster.
+    let plain: unknown;
+    if (!LONG_INTEGER.test(text) && attempt(() => (plain = JSON.parse(text)))) return plain;
     const root = treeOf(text);
     return root ? valueOf(root, text) : {};
   },
 
   add(original, { parent, key, value, place, excerpt }) {
-    const text = treeOf(original) ? original : withRoot(original);
+    const text = /^\s*[{[]/.test(original) || treeOf(original) ? original : `${original}{}${lineEndOf(original)}`;
     const container = nodeAt(text, parent);
     const children = container.children ?? [];
     const index = indexAt(place, keysOf(container));
@@ -62,13 +68,6 @@ function treeOf(text: string): Node | undefined {
   if (errors[0]) throw new EditError(`line ${lineAt(text, errors[0].offset)} is not valid JSON`);
   return root;
 }
-
-function withRoot(comments: string): string {
-  const eol = lineEndOf(comments);
-  return `${comments}${lineIsOpen(comments) ? eol : ''}{}${eol}`;
-}
-
-const lineIsOpen = (text: string): boolean => /[^\r\n]/.test(text.slice(-1));
 
 function valueOf(node: Node, text: string): unknown {
   const children = node.children ?? [];

@@ -103,6 +103,7 @@ export const toml: Editor = {
       return { text: spans.reduceRight((rest, { start, end }) => splice(rest, start, end), text), excerpt };
     }
     excerpt.afterTable = statements.findLast(({ value, start }) => !value && start < first.start)?.path ?? [];
+    excerpt.isTight = first.start > 0 && !blankLineBefore(text, first.start);
     return { text: spans.reduceRight(withoutTables, text), excerpt };
   },
 };
@@ -157,9 +158,11 @@ const spanOf = ({ range: [start, end] }: AST.TOMLNode): Span => ({ start, end })
 
 const bracketsOf = (node: Inline): Brackets => ({ ...spanOf(node), items: itemsOf(node).map(spanOf) });
 
+const blankLineBefore = (text: string, start: number): string => /\n(\r?\n)$/.exec(text.slice(0, start))?.[1] ?? '';
+
 /** Takes the blank line that set the tables apart with them. */
 function withoutTables(text: string, { start, end }: Span): string {
-  const before = /\n(\r?\n)$/.exec(text.slice(0, start))?.[1] ?? '';
+  const before = blankLineBefore(text, start);
   const after = start === 0 ? (/^\r?\n/.exec(text.slice(end))?.[0] ?? '') : '';
   return splice(text, start - before.length, end + after.length);
 }
@@ -188,6 +191,7 @@ function addTables(
   let anchor =
     previous.at(-1) ?? inside.at(-1) ?? formerly ?? (excerpt?.afterTable?.length === 0 ? undefined : statements.at(-1));
   if (place === 'first' && firstSibling) anchor = statements[statements.indexOf(firstSibling) - 1];
+  if (place === 'first' && key !== undefined && formerly) anchor = formerly;
   // A header takes in the pairs below it, so it goes behind those of the anchor's table.
   const following = tables.find(({ start }) => start > (anchor?.start ?? -1));
   const end = statements[following ? statements.indexOf(following) - 1 : statements.length - 1]?.end ?? 0;
@@ -199,7 +203,7 @@ function addTables(
   }
   const at = following ? end : text.length;
   if (at === 0) return body + (text === '' ? '' : eol) + text;
-  return splice(text, at, at, eol + body);
+  return splice(text, at, at, (excerpt?.isTight ? '' : eol) + body);
 }
 
 const isTableList = (value: unknown): value is Record<string, unknown>[] =>
