@@ -1,13 +1,16 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { plural } from '../base/format.js';
 import { printable } from '../base/printable.js';
 import { shellWord } from '../base/shell-word.js';
-import { ConfigError } from '../config/errors.js';
+import { quoteAll } from '../config/checks/diagnostics.js';
+import type { Launch } from '../config/clients/client.js';
 import { gatherServers } from '../config/import/gather.js';
+import { writeOutput } from '../config/import/output.js';
 import { variablesOf } from '../config/import/portable.js';
+import { profilesFor } from '../config/import/profiles.js';
 import { snippetFor } from '../config/import/snippet.js';
+import type { ServerInput } from '../config/schema.js';
 
 /** What `--json` prints. It holds no value from a server's entry, so no secret. */
 interface ImportReport {
@@ -15,52 +18,51 @@ interface ImportReport {
   servers: { name: string; disabled: boolean; from: string[] }[];
   variables: string[];
   notes: string[];
-  sources: { file: string; client?: string; snippet: string; caution?: string }[];
+  sources: { file: string; client?: string; names: string[]; snippet: string; caution?: string }[];
 }
 
 /** Writes one config from MCP clients' files, and prints what to put in their place. Throws `ConfigError`. */
 export async function importCommand(files: string[], options: { output?: string; json?: boolean }): Promise<void> {
   const { sources, servers, inputs, notes } = await gatherServers(files);
-  const variables = variablesOf(
-    servers.map(({ keys }) => keys),
-    inputs,
-  );
   const output = resolve(options.output ?? 'mcp-federate.json');
-  writeNew(output, { mcpServers: Object.fromEntries(servers.map(({ name, keys }) => [name, keys])) });
+  const profiles = profilesFor(
+    sources.map(({ project }) => project),
+    servers,
+  );
+  const selections = [...profiles.values()].map(({ name, servers }) => [
+    name,
+    { servers: servers.map((each) => each.name) },
+  ]);
+  const excludes = writeOutput(output, {
+    mcpServers: Object.fromEntries(servers.map(({ name, keys }) => [name, keys])),
+    ...(profiles.size > 0 && { profiles: Object.fromEntries(selections) }),
+  });
+  if (excludes) {
+    notes.push(
+      `It may hold secrets, so it is now listed in ${excludes}. To share it, turn them into variables and use "git add -f".`,
+    );
+  }
 
-  // Absolute paths, because a client started from the desktop has neither the terminal's PATH nor its folder.
-  const main = fileURLToPath(new URL('main.js', import.meta.url));
-  const launch = { command: process.execPath, args: [main, 'serve', '--config', output] };
+  const keysOf = (some: typeof servers): ServerInput[] => some.map(({ keys }) => keys);
   const report: ImportReport = {
     output,
     servers: servers.map(({ name, keys, from }) => ({ name, disabled: keys.disabled ?? false, from })),
-    variables: [...variables.keys()],
+    variables: [...variablesOf(keysOf(servers)).keys()],
     notes,
-    sources: sources.map((source) => ({
-      file: source.file,
-      client: source.client?.name,
-      snippet: snippetFor(
-        source,
-        launch,
-        variables,
-        servers.map(({ keys }) => keys),
-      ),
-      caution: source.client?.caution ?? source.client?.switchesUnread,
-    })),
+    sources: sources.map((source) => {
+      const profile = profiles.get(source.project);
+      const served = keysOf(profile?.servers ?? servers);
+      const launch = launchOf(['serve', '--config', output, ...(profile ? ['--profile', profile.name] : [])]);
+      const { file, client, names } = source;
+      return { file, client: client?.name, names, ...snippetFor(source, launch, variablesOf(served, inputs), served) };
+    }),
   };
   process.stdout.write(`${options.json ? JSON.stringify(report, null, 2) : describe(report)}\n`);
 }
 
-function writeNew(path: string, config: object): void {
-  try {
-    mkdirSync(dirname(path), { recursive: true });
-    // Clients' files often hold tokens in the clear.
-    writeFileSync(path, `${JSON.stringify(config, null, 2)}\n`, { flag: 'wx', mode: 0o600 });
-  } catch (error) {
-    const { code, message, syscall } = error as NodeJS.ErrnoException;
-    const cause = code === 'EEXIST' && syscall === 'open' ? 'already exists' : `cannot be written (${message})`;
-    throw new ConfigError(`${path} ${cause}. Name another file with -o FILE.`);
-  }
+/** Absolute paths, because a client started from the desktop has neither the terminal's PATH nor its folder. */
+function launchOf(args: string[]): Launch {
+  return { command: process.execPath, args: [fileURLToPath(new URL('main.js', import.meta.url)), ...args] };
 }
 
 function describe({ output, servers, variables, notes, sources }: ImportReport): string {
@@ -76,8 +78,8 @@ function describe({ output, servers, variables, notes, sources }: ImportReport):
     lines.push('Where a client does not pass them on, put them in a file and name it as the server\'s "envFile".');
   }
   lines.push('', `Try it: mcp-federate check --config ${shellWord(output)}`);
-  for (const { file, client, snippet, caution } of sources) {
-    lines.push('', `In ${file}${client ? ` (${client})` : ''}, replace the imported servers with:`, '');
+  for (const { file, client, names, snippet, caution } of sources) {
+    lines.push('', `In ${file}${client ? ` (${client})` : ''}, replace ${quoteAll(names)} with:`, '');
     lines.push(...snippet.split('\n'));
     if (caution) lines.push('', caution);
   }

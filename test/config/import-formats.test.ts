@@ -168,6 +168,7 @@ it("a plugin's file, which has no outer key", async () => {
 });
 
 it('makes each client wait for the slowest server, and lowers no limit', async () => {
+  place(home, '.claude/settings.json', { enableAllProjectMcpServers: true });
   place(project, '.mcp.json', { mcpServers: { plain: { command: 'plain' } } });
   place(project, '.roo/mcp.json', { mcpServers: { quick: { command: 'quick', timeout: 5 } } });
   place(home, '.gemini/settings.json', { mcpServers: { other: { command: 'other' } } });

@@ -126,7 +126,11 @@ describe('several files', () => {
     });
     place(home, '.claude.json', {
       projects: {
-        [project]: { mcpServers: { mine: { url: 'https://a.example/' } }, disabledMcpjsonServers: ['muted'] },
+        [project]: {
+          hasTrustDialogAccepted: true,
+          mcpServers: { mine: { url: 'https://a.example/' } },
+          disabledMcpjsonServers: ['muted'],
+        },
       },
     });
     place(home, '.cursor/mcp.json', { mcpServers: { files: { command: 'files', args: ['${workspaceFolder}'] } } });

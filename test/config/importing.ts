@@ -6,7 +6,7 @@ import { onCleanup, tempDir, writeConfig } from '../support/index.js';
 
 export const OUTPUT = 'mcp-federate.json';
 const FOLDER_VARIABLES = `APPDATA LOCALAPPDATA XDG_CONFIG_HOME CODEX_HOME CLAUDE_CONFIG_DIR COPILOT_HOME GEMINI_CLI_HOME
-  CONTINUE_GLOBAL_DIR OPENCODE_CONFIG OPENCODE_CONFIG_DIR QWEN_HOME`.split(/\s+/);
+  CONTINUE_GLOBAL_DIR OPENCODE_CONFIG OPENCODE_CONFIG_DIR QWEN_HOME GEMINI_CLI_TRUST_WORKSPACE`.split(/\s+/);
 
 /** Becomes a user with an empty home folder, in an empty project. */
 export function newUser() {

@@ -52,11 +52,15 @@ export const claudeCode: Client = {
   startsInProject: true,
 
   whyUnapproved({ name }, folder, files) {
-    const sections = files.flatMap(({ file, holds, document }) => {
-      if (file !== resolve(userFile())) return holds === 'switches' ? [document] : [];
-      const projects = membersAt(document, ['projects']);
-      return projects.filter(([key]) => resolve(key) === privateProject(folder)).map(([, section]) => section);
-    });
+    const recorded = membersAt(files.find(({ file }) => file === resolve(userFile()))?.document, ['projects']);
+    const sectionsOf = (folders: string[]): unknown[] =>
+      recorded.filter(([key]) => folders.includes(resolve(key))).map(([, section]) => section);
+    const isTrusted = sectionsOf([privateProject(folder), ...foldersDownTo(folder)]).some(
+      (section) => valueAt(section, ['hasTrustDialogAccepted']) === true,
+    );
+    // A cloned repository cannot approve its own servers.
+    const settings = files.filter(({ holds, project }) => holds === 'switches' && (isTrusted || !project));
+    const sections = [...sectionsOf([privateProject(folder)]), ...settings.map(({ document }) => document)];
     const isIn = (list: string): boolean =>
       sections
         .flatMap((section) => valueAt(section, [list]))

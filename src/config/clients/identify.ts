@@ -10,7 +10,7 @@ import { CLIENTS } from './index.js';
 
 const INSTALLED_PLUGIN = /\/plugins\/(?:cache|marketplaces)\/([^/]+)\/(?:(?:external_)?plugins\/)?([^/]+)\//;
 const IN_CLIENT_FOLDER =
-  /[\\/]\.(vscode|cursor|gemini|qwen|roo|kilocode|zed|codex|claude|kiro|amazonq|continue|opencode|copilot|github|junie|factory)([\\/](settings|agents|cli-agents|mcpServers|mcp))?$/;
+  /[\\/]\.(vscode|cursor|gemini|qwen|roo|kilocode|zed|codex|claude|kiro|amazonq|continue|opencode|copilot|github|junie|factory|agents)([\\/](settings|agents|cli-agents|mcpServers|mcp))?$/;
 
 /** `client` is unset for the proxy's own config, and for a file that nothing identifies. */
 export function identify({ file, value }: Source): { client?: Client; dialect: Dialect } {

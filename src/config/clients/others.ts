@@ -46,9 +46,12 @@ export const windsurf: Client = {
 export const antigravity: Client = {
   id: 'antigravity',
   name: 'Antigravity',
-  signature: { path: /\/\.gemini\/(antigravity|config)\/mcp_config\.json$/ },
+  signature: { path: /\/\.(gemini\/(antigravity|config)|agents)\/mcp_config\.json$/ },
   dialect: { variables: 'braced' },
-  ...plainPlaces(() => within(inHome('.gemini'), ['config/mcp_config.json', 'antigravity/mcp_config.json'])),
+  ...plainPlaces(
+    () => within(inHome('.gemini'), ['config/mcp_config.json', 'antigravity/mcp_config.json']),
+    '.agents/mcp_config.json',
+  ),
   entry: plainEntry(),
 };
 

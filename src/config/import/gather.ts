@@ -78,7 +78,13 @@ export async function gatherServers(named: string[]): Promise<Gathered> {
 
     const entry = await restricted(definition, batch, paths.length > 0, note);
     const { name, workspace: project, isPrivate, ofOtherProject } = entry;
-    found.push({ name, keys: portableKeys(entry, file, client, inputs), from: [file.file], project, ofOtherProject });
+    found.push({
+      name,
+      keys: portableKeys(entry, file, client, inputs),
+      from: [file.file],
+      projects: [project],
+      ofOtherProject,
+    });
     if (ofOtherProject) continue;
     const source = sources.find((other) => other.file === file.file && other.project === project);
     const section = isPrivate ? entry.locate([]).slice(0, 2) : undefined;
@@ -193,7 +199,9 @@ async function restricted(
   for (const other of reading.definitions) {
     const overrides =
       other.entry.workspace && (!own.workspace || other.entry.unsupported) && !other.entry.ofOtherProject;
-    if (overrides && other.entry.name === own.name) adoptLimits(entry, other.entry);
+    if (!overrides || other.entry.name !== own.name) continue;
+    adoptLimits(entry, other.entry);
+    if (file.dialect.merges) note(`${other.file.file} builds on this entry. Complete or remove that one as well.`);
   }
   // Naming a file approves its servers.
   const why = readings.map((each) => whyAllOff(each, file)).find(Boolean) ?? (isNamed ? undefined : ignored);

@@ -13,8 +13,8 @@ export interface ImportedServer {
   keys: ServerInput;
   /** The files that list it. */
   from: string[];
-  /** Set if only a project's files list it. */
-  project?: string;
+  /** The projects of those files, with `undefined` for a user-wide one. */
+  projects: (string | undefined)[];
   ofOtherProject?: boolean;
 }
 
@@ -60,7 +60,7 @@ function mergeInto(original: ImportedServer, added: ImportedServer, note: (text:
   if (!isDeepStrictEqual([kept.allow, kept.deny], [keys.allow, keys.deny])) {
     note(`"${original.name}" is restricted differently in ${place}. All its restrictions now apply to every client.`);
   }
-  if (!added.project) original.project = undefined;
+  original.projects.push(...added.projects);
   original.from.push(...from);
   original.keys = {
     ...keys,

@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { isObject } from '../../protocol/json/json.js';
 import { Diagnostics } from '../checks/diagnostics.js';
 import type { Client, Location, ParsedFile } from '../clients/client.js';
+import { dialectOf } from '../clients/identify.js';
 import type { Keys } from '../dialects/dialect.js';
 import { translateEntry, type ServerEntry } from '../dialects/entry.js';
 import { inheritCallback } from '../dialects/oauth.js';
@@ -103,10 +104,11 @@ function settle(definitions: Definition[]): void {
   const rank = ({ entry, file, ignored }: Definition): number =>
     ignored ? 0 : file.exclusive ? 3 : entry.isPrivate ? 2 : 1;
   const inEffect = new Map<string, Definition>();
-  const candidates = definitions.filter(({ entry, file }) => !entry.ofOtherProject && !file.otherInstall);
+  const candidates = definitions.filter(({ entry }) => !entry.ofOtherProject);
   for (const definition of candidates.sort((a, b) => rank(a) - rank(b))) {
-    const earlier = inEffect.get(definition.entry.name);
-    inEffect.set(definition.entry.name, definition);
+    const key = JSON.stringify([definition.entry.name, definition.file.otherInstall && definition.file.file]);
+    const earlier = inEffect.get(key);
+    inEffect.set(key, definition);
     if (!earlier) continue;
     earlier.hiddenBy = definition;
     if (definition.file.dialect.merges && !earlier.ignored) definition.entry = mergeOnto(earlier, definition);
@@ -142,6 +144,13 @@ export function restrict<Entry extends ServerEntry>(entry: Entry, files: ClientF
     }
   }
   return { ...copy, off };
+}
+
+/** The first of `files` that keeps the client from starting an entry. `written` has the client's keys. */
+export function fileAgainst(name: string, written: Keys, client: Client, files: ClientFile[]): ClientFile | undefined {
+  const dialect = dialectOf(client, client.userFile());
+  const entry = translateEntry(name, [], written, dialect, new Diagnostics({ value: written }));
+  return files.find((file) => file.exclusive || restrict(entry, [file]).off);
 }
 
 /** Why no server of `file` can be taken to run, whatever its name. */

@@ -1,11 +1,9 @@
 import { resolve } from 'node:path';
-import { Diagnostics, type KeyPath } from '../checks/diagnostics.js';
+import type { KeyPath } from '../checks/diagnostics.js';
 import type { Client, ProjectScope } from '../clients/client.js';
-import { dialectOf } from '../clients/identify.js';
-import { translateEntry } from '../dialects/entry.js';
 import type { ServerInput } from '../schema.js';
 import { isTheProxy, relocatableKeys } from './portable.js';
-import { readClient, restrict, whyAllOff, type Definition } from './reading.js';
+import { fileAgainst, readClient, restrict, whyAllOff, type Definition } from './reading.js';
 
 /** What a client has when it is opened in one folder. */
 export interface ClientView {
@@ -76,15 +74,6 @@ export async function viewOf(client: Client, folder: string | undefined): Promis
       ...reading.unreadable.flatMap(({ problems }) => problems),
       ...definitions.flatMap(({ entry }) => entry.flaws),
     ],
-    admits(name, written) {
-      const entry = translateEntry(
-        name,
-        [],
-        written,
-        dialectOf(client, client.userFile()),
-        new Diagnostics({ value: written }),
-      );
-      return !restrict(entry, trusted).off && !whyAllOff(reading);
-    },
+    admits: (name, written) => !fileAgainst(name, written, client, trusted) && !whyAllOff(reading),
   };
 }
