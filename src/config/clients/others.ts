@@ -119,12 +119,16 @@ export const junie: Client = {
   entry: plainEntry(),
 };
 
+const factoryPlaces = plainPlaces(() => [inHome('.factory/mcp.json')], '.factory/mcp.json');
+
 export const factory: Client = {
   id: 'factory',
   name: 'Factory',
   signature: { path: /\/\.factory\/mcp\.json$/ },
   dialect: { variables: 'braced' },
-  ...plainPlaces(() => [inHome('.factory/mcp.json')], '.factory/mcp.json'),
+  ...factoryPlaces,
+  // The user's entry wins over a project's.
+  locations: (folder) => factoryPlaces.locations(folder).toReversed(),
   startsInProject: true,
   entry: plainEntry({ fixed: { type: 'stdio' }, reference: '${NAME}' }),
 };
