@@ -102,7 +102,8 @@ class Inversion {
       else this.#giveUp(edit.path, 'the entry that it was in is gone');
     }
     if (edit.op === 'remove' || !path) return;
-    if (edit.op === 'insert' && this.#isSharedEntry(edit.value)) this.#leaveEntry(path, edit.value, isWhole);
+    const isOwnConfig = this.#step.file === resolve(homeFolder(), 'config.json');
+    if (edit.op === 'insert' && isOwnConfig) this.#leave(path, edit.value, isWhole);
     else if (isWhole && edit.op === 'insert') this.#removeMember(path, edit.value);
     else if (isWhole) this.#removeItem(path, edit.value, valueAt(document, edit.path));
 
@@ -131,7 +132,8 @@ class Inversion {
     const value = this.draft.at(path);
     if (value === undefined) return;
     if (isSame(value, inserted) || path.at(-1) === PROXY) this.draft.remove(path);
-    else if (!isSame(value, valueAt(this.#original, path))) {
+    // What was inserted empty is there to be filled.
+    else if (!isEmpty(inserted) && !isSame(value, valueAt(this.#original, path))) {
       this.#note(path, 'has changed since setup added it, and stays');
     }
   }
@@ -146,12 +148,12 @@ class Inversion {
     if (index >= 0) this.draft.remove([...path, index]);
   }
 
-  #isSharedEntry(value: unknown): boolean {
-    return this.#step.file === resolve(homeFolder(), 'config.json') && Array.isArray(valueAt(value, [CLIENTS]));
-  }
-
-  /** An entry of the proxy's own config goes with the last client that uses it. */
-  #leaveEntry(path: KeyPath, inserted: unknown, isWhole: boolean): void {
+  /** An entry or a setting of the proxy's own config goes with the last client that uses it. */
+  #leave(path: KeyPath, inserted: unknown, isWhole: boolean): void {
+    if (!Array.isArray(valueAt(inserted, [CLIENTS]))) {
+      if (!this.#circumstances.inUse) this.#removeMember(path, inserted);
+      return;
+    }
     const clients = [...path, CLIENTS];
     if (isWhole) for (const id of listOf(valueAt(inserted, [CLIENTS]))) this.#removeItem(clients, id, []);
     const entry = this.draft.at(path);

@@ -3,7 +3,17 @@
 //   record.json  { "version": 1, "steps": [RecordedStep, …] }, in the order of applying
 // The record holds no removed value: replaying a step's edits on its copy gives those, with their comments.
 // A folder without a record holds copies that an undo kept. One named *.tmp is being made or deleted.
-import { mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync, unlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { digest } from '../../base/digest.js';
@@ -59,6 +69,9 @@ export type RecordedStep = z.infer<typeof recordedStep>;
 export const digestOf = (bytes: Buffer): string => digest(bytes.toString());
 
 const setupFolder = (): string => resolve(homeFolder(), 'setup');
+
+/** Also true for what a killed `setup` has left of one. */
+export const hasRecords = (): boolean => existsSync(setupFolder());
 
 function namesIn(folder: string): string[] {
   try {

@@ -2,7 +2,7 @@ import { rmdirSync, unlinkSync } from 'node:fs';
 import { attempt } from '../../base/system-errors.js';
 import { ConfigError } from '../../config/errors.js';
 import { invert } from './invert.js';
-import { digestOf, exclusively, type RecordedStep, Run } from './record.js';
+import { digestOf, exclusively, hasRecords, type RecordedStep, Run } from './record.js';
 import { assertUnchanged, assertWritable, isSameBytes, readBytes, targetOf, writeAtomically } from './write.js';
 
 export interface UndoPlan {
@@ -33,6 +33,7 @@ export function planUndo(clients?: string[]): UndoPlan {
 
 /** A running client may rewrite its file after the plan, so the edits are worked out again. They must come to the same. */
 export async function undo(plan: UndoPlan): Promise<void> {
+  if (!hasRecords()) return;
   exclusively(() => {
     const runs = Run.all();
     const reversals = reversalsOf(runs, plan.clients);

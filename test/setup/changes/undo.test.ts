@@ -271,6 +271,21 @@ describe("an entry of the proxy's config that two clients use", () => {
     expect(home.tree()).toEqual(before);
   });
 
+  it("keeps the settings that the first client's step made for as long as the second needs them", async () => {
+    const home = homeWith({});
+    const before = home.tree();
+    const edits: Edit[] = [
+      { op: 'insert', path: ['resourceTools'], value: false },
+      { op: 'insert', path: ['mcpServers'], value: {} },
+      { op: 'insert', path, value: { forClients: ['a'] } },
+    ];
+    await home.setUp(step(CONFIG, edits), joins('b'));
+    expect((await home.undo('a')).notes).toEqual([]);
+    expect(parse(home.read(CONFIG))).toEqual({ resourceTools: false, mcpServers: { db: { forClients: ['b'] } } });
+    expect((await home.undo('b')).notes).toEqual([]);
+    expect(home.tree()).toEqual(before);
+  });
+
   it('stays for a client that was undone and set up again', async () => {
     const { home, before, entry } = await shared();
     await home.undo('a');
