@@ -122,6 +122,31 @@ describe('a shorter list', () => {
     expect(await visit(config)).toEqual(['s__a']);
   });
 
+  it('that an upgrade hides by a new tool is checked again in the next window', async () => {
+    const { offered, config } = await server();
+    offered.names = ['a', 'late'];
+    await visit(config);
+    offered.names = ['a', 'new'];
+    const brief = await openWindow(config);
+    await brief.call('s__a');
+    await brief.close();
+    offered.names = ['a', 'new', 'late'];
+    const next = await openWindow(config);
+    await expect.poll(() => toolNames(next)).toEqual(['s__a', 's__new', 's__late']);
+  });
+
+  it('that is empty ends the list of an open window', async () => {
+    const { offered, config } = await server();
+    await visit(config);
+    const open = await openWindow(config);
+    expect(await toolNames(open)).toEqual(['s__a']);
+    offered.names = [];
+    const other = await openWindow(config);
+    await other.call('s__a').catch(String);
+    await expect.poll(() => toolNames(other)).toEqual([]);
+    await expect.poll(() => toolNames(open)).toEqual([]);
+  });
+
   it('that is empty lets no server sleep', async () => {
     const { offered, config } = await server();
     offered.names = [];

@@ -25,7 +25,7 @@ export interface ListMemory {
   readonly live: boolean;
   /** Whether the server has failed or outlasted a wait, so that no list waits for it. */
   readonly stalled: boolean;
-  /** Brings the copies of a server that is not running up to date with the store. */
+  /** Brings the copies that are not a running server's own up to date with the store. */
   catchUp(): Promise<void> | undefined;
   /** Something to wait for, if a list that is fetched now could be for other roots than the client's. */
   rootsSettled(): Promise<void> | undefined;

@@ -108,6 +108,7 @@ export class CatalogList {
     this.#problems = copy.problems;
     this.#savedUntil = until;
     this.#on('restored');
+    this.#savedChanged();
     if (changed && this.#shown) this.options.changed(this.kind);
   }
 
@@ -115,6 +116,7 @@ export class CatalogList {
   end(): void {
     this.#copy = undefined;
     this.#on('ended');
+    this.#savedChanged();
     if (this.#shown) this.options.changed(this.kind);
   }
 
@@ -122,7 +124,7 @@ export class CatalogList {
   async current(first = !this.#shown): Promise<readonly Item[]> {
     const { channel, limits, memory } = this.options;
     const { topic } = KINDS[this.kind];
-    const catchingUp = memory()?.catchUp();
+    const catchingUp = this.#state === 'live' ? undefined : memory()?.catchUp();
     if (catchingUp) await catchingUp;
     const expired = this.#state === 'saved' && Date.now() >= this.#savedUntil;
     // Tools and prompts seldom change, so a sleeping server is woken only for a known change, or for its resources.
@@ -195,6 +197,15 @@ export class CatalogList {
     return this.#fetching?.done ?? Promise.resolve();
   }
 
+  /** A server that is running has the last word. */
+  #savedChanged(): void {
+    const { channel, memory } = this.options;
+    if (channel.state !== 'up') return;
+    this.#settling?.expect(this.items, memory()?.expectedCount(this.kind) ?? 0);
+    this.expire();
+    void this.refresh();
+  }
+
   #on(event: ListEvent): void {
     this.#state = stateAfter(this.#state, event);
   }
@@ -203,8 +214,12 @@ export class CatalogList {
   async #awaitStart(ms: number, arrival: Promise<unknown>): Promise<void> {
     const { channel, memory } = this.options;
     const left = channel.wokenAt + ms - Date.now();
-    if (left <= 0 || memory()?.stalled || (await within(left, arrival))) return;
-    if (this.kind === 'tools' || channel.state !== 'up') memory()?.outlasted();
+    if (left <= 0 || memory()?.stalled) return;
+    // An idle stop would end the wait with no list, and the next window would wait again.
+    channel.retain();
+    const arrived = await within(left, arrival);
+    channel.release();
+    if (!arrived && (this.kind === 'tools' || channel.state !== 'up')) memory()?.outlasted();
   }
 
   /** Waits for the fetch under way, until `ms` after its start at most. */

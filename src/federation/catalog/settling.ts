@@ -13,8 +13,8 @@ export class Settling {
   readonly #timer: NodeJS.Timeout;
 
   constructor(
-    private readonly saved: readonly Item[],
-    private readonly expectedCount: number,
+    private saved: readonly Item[],
+    private expectedCount: number,
     /** Called at the end, if the list is still short. */
     fetchAgain: () => void,
   ) {
@@ -46,6 +46,12 @@ export class Settling {
     this.#awaited = new Set(this.saved.map(({ own }) => own).filter((own) => !entries.has(own)));
     this.#wake();
     return new Map([...this.saved.map(({ own, source }): [string, JsonObject] => [own, source]), ...entries]);
+  }
+
+  /** Another process has replaced or ended the saved list. It holds from the next fetch on. */
+  expect(saved: readonly Item[], expectedCount: number): void {
+    this.saved = saved;
+    this.expectedCount = expectedCount;
   }
 
   end(): void {

@@ -4,20 +4,20 @@ import type { Origin } from '../../cache/request.js';
 import type { Call, Client } from '../../protocol/call.js';
 import { asString, type JsonObject } from '../../protocol/json/json.js';
 import { announcesChanges, type KnownEras, offersSubscriptions, type Handshake } from '../../protocol/handshake.js';
-import { type Era, type LogLevel, type Topic, TOPICS } from '../../protocol/vocabulary.js';
+import { type LogLevel, TOPICS } from '../../protocol/vocabulary.js';
 import { Channel } from '../../upstream/channel.js';
 import type { ChannelStatus } from '../../upstream/diagnostics.js';
 import type { Run } from '../../upstream/reliability.js';
 import type { Watch, Watches } from '../../upstream/subscriptions/watches.js';
-import { Catalog } from '../catalog/catalog.js';
+import type { Catalog } from '../catalog/catalog.js';
 import type { CatalogList } from '../catalog/list.js';
-import { SavedCatalog } from '../catalog/saved/saved-catalog.js';
-import { digestsOf } from '../names/skills.js';
-import { type Audience, type ConnectionFacts, dependsOnRoots, listKey, mayHoldState } from '../sharing.js';
+import type { SavedCatalog } from '../catalog/saved/saved-catalog.js';
+import type { StartMode, Startup } from '../catalog/startup.js';
+import { type Audience, type ConnectionFacts, dependsOnRoots, mayHoldState } from '../sharing.js';
 import { ServerState } from './client-state.js';
+import { listsOf, savedEras } from './connection-lists.js';
 import type { ConnectionOptions, Siblings } from './connection-options.js';
 import { RootsSync } from './roots.js';
-import { type StartMode, Startup } from '../catalog/startup.js';
 import { Stops } from './stops.js';
 import type { Changes, Upstream } from './upstream.js';
 import { ClientUsage } from './usage.js';
@@ -52,15 +52,12 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
     private readonly options: ConnectionOptions<UpstreamConnection>,
     private readonly siblings: Siblings,
   ) {
-    const { configFile, limits, log, identity, events, allWrites, recent } = options;
-    const { cache, bulkheads, name, eras, listDocuments: documents } = upstream;
+    const { configFile, limits, log, identity, events } = options;
+    const { bulkheads, eras } = upstream;
     const server = upstream.serverFor(audience.caller);
     this.#audience = audience;
     this.introduced = audience.owner;
-    const lastStart = (): KnownEras => documents?.record.eras ?? {};
-    const outdated = (kind: Topic): void => void cache.invalidate({ cause: 'list-changed', kind });
-    const knownEra = (): Era | undefined => eras.known(this.audience, lastStart());
-    if (!audience.era) eras.recall(lastStart());
+    if (!audience.era) eras.recall(savedEras(upstream));
     const channel = (this.#channel = new Channel({
       server,
       configFile,
@@ -72,9 +69,9 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
       owner: audience.owner,
       predecessors: () => {
         this.hurry();
-        return siblings.predecessors();
+        return siblings.predecessors().then(() => this.#saved?.launching());
       },
-      knownEra,
+      knownEra: () => eras.known(this.audience, savedEras(upstream)),
       wantedEra: () => eras.wanted(this.audience),
       serves: (client) => this.audience.owner !== undefined || this.serves(client),
       exclusive: () => this.audience.owner?.id !== undefined,
@@ -84,57 +81,21 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
         notify: (method, params) => this.#notified(method, params),
         ask: (...question) => events.asked(this, ...question),
         asked: () => this.#questions++,
-        roots: (askClient) => this.#roots.answer(askClient).finally(() => this.#saved?.saveSoon()),
+        roots: (askClient) => this.#roots.answer(askClient).finally(() => this.#saved?.rootsGiven()),
         started: (found) => this.#started(found),
         interrupted: (cause) => this.#interrupted(cause),
         ended: (failure) => this.#ended(failure?.summary ?? 'it was stopped'),
         resumed: () => this.#resumed(),
       },
     }));
-    const catalog = (this.catalog = new Catalog({
-      channel,
-      name,
-      instance: identity.instance,
-      limits,
-      remote: 'url' in server.endpoint,
-      memory: () => this.#saved,
-      hasState: () => this.hasState,
-      shown: (kind) => kind === 'tools' && this.#startup.listed(),
-      names: () => upstream.names,
-      // Another server may have written to the folder or database that this one lists.
-      writeCount: (topic) => cache.writeCount + (topic === 'resources' ? allWrites() : 0),
-      changed: (topic) => events.listChanged(this, topic),
-      reported: (kind, problem) => log.warn(`${name}: ${kind}: ${problem}`),
-      outdated,
-      listedSkills: (current, former) => void cache.checkDigests(digestsOf(current), digestsOf(former)),
-    }));
     this.#roots = new RootsSync(channel, audience.owner?.roots, () =>
       this.hasState ? undefined : this.#restart('it had to ask for roots again'),
     );
-    this.#saved =
-      documents &&
-      new SavedCatalog({
-        documents,
-        channel,
-        catalog,
-        outdated,
-        key: (era, roots) => listKey(this, era, roots),
-        era: () => knownEra() ?? eras.wanted(this.audience) ?? lastStart().era,
-        roots: {
-          asked: () => this.#roots.asked,
-          key: () => (this.introduced && dependsOnRoots(this) ? this.#roots.keyForLists(this.introduced) : ''),
-          settled: () => this.#roots.settled(),
-        },
-      });
-    this.#startup = new Startup({
-      channel,
-      catalog,
-      limits,
-      recent,
-      saved: documents && this.#saved && { catalog: this.#saved, documents },
-      server: () => upstream.server,
-      sleep: () => this.sleep('it had been started unasked'),
-    });
+    ({
+      catalog: this.catalog,
+      saved: this.#saved,
+      startup: this.#startup,
+    } = listsOf<UpstreamConnection>(this, channel, this.#roots, options));
   }
 
   get audience(): Audience {
@@ -408,10 +369,12 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
 
   #started(found: KnownEras | undefined): void {
     const succeeded = found !== undefined;
-    if (found) this.upstream.eras.learn(found);
-    this.#saved?.started(found);
-    if (found) this.catalog.started();
-    if (succeeded && dependsOnRoots(this)) this.#roots.expectQuestion();
+    if (found) {
+      this.upstream.eras.learn(found);
+      this.#saved?.started(found);
+      this.catalog.started();
+      if (dependsOnRoots(this)) this.#roots.expectQuestion();
+    } else this.#saved?.failed();
     // The built-in tools say which servers are failing.
     if (this.#failing === succeeded) this.options.events.listChanged(this, 'tools');
     this.#failing = !succeeded;

@@ -17,8 +17,10 @@ const NOT_SOURCE = /^(\.|node_modules$|__pycache__$|venv$|vendor$|target$|covera
 const MANIFESTS = ['package.json', 'pyproject.toml', 'deno.json', 'go.mod', 'Cargo.toml', 'Gemfile'];
 /** How far above a script its package may begin. */
 const MAX_LEVELS = 3;
-/** After these, a folder is the program's own. After any other argument it is one that the program serves. */
-const BEFORE_OWN_FOLDER = /^(--directory|--project|--prefix|--cwd|--dir|-C|run|node|bun|deno|tsx|python[\d.]*)$/;
+/** After either of these, a folder is the program's own. After any other argument it is one that the program serves. */
+const ENTERS_FOLDER = /^(--directory|--prefix|--cwd|--dir|-C|cd)$/;
+const RUNS_FOLDER = /^(--project|--from|run|node|bun|deno|tsx|python[\d.]*)$/;
+const SHELL = /^((ba|z|da)?sh|cmd)$/;
 /** These run a script of the package in the working folder. */
 const PACKAGE_SCRIPT = /^((npm|pnpm|yarn|bun) (--\S+ |-s )*(start|run)|(uv|poetry|cargo) run)\b/;
 
@@ -26,21 +28,34 @@ const PACKAGE_SCRIPT = /^((npm|pnpm|yarn|bun) (--\S+ |-s )*(start|run)|(uv|poetr
 export function codeStamp(endpoint: StdioEndpoint, folder: string): string {
   const program = findProgram(endpoint, folder);
   const words = [basename(endpoint.command).replace(/\.(exe|cmd)$/i, '')];
-  words.push(...endpoint.args.flatMap((argument) => /^(-[\w-]+)=(.*)/s.exec(argument)?.slice(1) ?? argument));
+  const isLine = (at: number): boolean =>
+    SHELL.test(words[0] ?? '') && /^(-[a-z]*|\/)c$/i.test(endpoint.args[at - 1] ?? '');
+  const args = endpoint.args.flatMap((argument, at) => (isLine(at) ? shellWords(argument) : argument));
+  words.push(...args.flatMap((argument) => /^(-[\w-]+)=(.*)/s.exec(argument)?.slice(1) ?? argument));
   const [files, trees] = [program ? [program] : [], [] as string[]];
   let base = folder;
   for (const [at, word] of words.entries()) {
     const before = words[at - 1];
     if (before === undefined || word.startsWith('-')) continue;
     const path = resolve(base, word);
+    const isFolder = statOf(path)?.isDirectory();
     if (before === '-m') trees.push(...modulePaths(word, base));
-    else if (statOf(path)?.isDirectory() && BEFORE_OWN_FOLDER.test(before)) trees.push((base = path));
+    else if (isFolder && ENTERS_FOLDER.test(before)) trees.push((base = path));
+    else if (isFolder && RUNS_FOLDER.test(before)) trees.push(path);
     else if (isCode(path, before)) files.push(path);
   }
   const scripts = files.filter((file) => SOURCE.test(file)).map(withoutLinks);
   trees.push(...scripts.filter((script) => !INSTALLED.test(script)).flatMap(foldersAround));
   if (trees.length === 0 && PACKAGE_SCRIPT.test(words.join(' ')) && isPackage(folder)) trees.push(folder);
   return digest([...files, ...sourcesIn(trees)].map(fileStamp).join());
+}
+
+/** The words of a command line such as `cd server && node "main.js"`. */
+function shellWords(line: string): string[] {
+  return Array.from(
+    line.matchAll(/"([^"]*)"|'([^']*)'|[^\s;&|]+/g),
+    ([word, double, single]) => double ?? single ?? word,
+  );
 }
 
 /** `PATH` itself is left out: clients put folders of their own on it, which differ from one window to the next. */

@@ -1,4 +1,4 @@
-import type { ModelClient, Reply } from './client.js';
+import type { ModelClient, Reply } from '../../model/client.js';
 
 const NOTICE = /earlier calls .* gone/;
 

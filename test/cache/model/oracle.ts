@@ -1,5 +1,5 @@
 // What the design promises about an answer, judged only by what clients and servers have seen.
-import type { ModelClient } from './client.js';
+import type { ModelClient } from '../../model/client.js';
 import type { Audience, ModelProcess } from './process.js';
 import type { Schedule } from './schedules.js';
 import { PUBLIC_TTL, type Subject, TTL } from './subjects.js';

@@ -1,6 +1,6 @@
 import { textResult } from '../../support/index.js';
-import type { ModelClient } from './client.js';
-import type { ModelClock } from './clock.js';
+import type { ModelClient } from '../../model/client.js';
+import type { ModelClock } from '../../model/clock.js';
 import type { ModelProcess } from './process.js';
 import type { Reached } from './reached.js';
 import { type Action, type Schedule, stepsOf } from './schedules.js';

@@ -1,9 +1,7 @@
-import { EventEmitter } from 'node:events';
-import { PassThrough } from 'node:stream';
-import { type Era, LEGACY_VERSION, MODERN_VERSION, tool } from '../../support/index.js';
-import { onLine } from '../../support/lines.js';
-import { type ModelClient, SENDER } from './client.js';
-import type { ModelProxy } from './proxy.js';
+import { type Era, tool } from '../../support/index.js';
+import { type ModelClient, SENDER } from '../../model/client.js';
+import { ModelProgram } from '../../model/program.js';
+import type { ModelProxy } from '../../model/proxy.js';
 
 const READ_ONLY = { annotations: { readOnlyHint: true } };
 const WRITING = ['save', 'edit', 'click'];
@@ -13,7 +11,7 @@ const LISTS = {
   resources: [],
   resourceTemplates: [],
 };
-const SUBSCRIPTION_ID = 'io.modelcontextprotocol/subscriptionId';
+const ANNOUNCED = { listChanged: true };
 
 /** What a server has been told about its client. */
 export interface Audience {
@@ -46,94 +44,45 @@ const audienceOf = (info: any, capabilities: any): Audience => ({
   flavour: capabilities.experimental?.flavour.flavour,
 });
 
-/** One run of a local server for one proxy. */
-export class ModelProcess {
-  /** What the proxy takes for its child process. Without a pid, no signal is sent to a real one. */
-  readonly child = Object.assign(new EventEmitter(), {
-    stdin: new PassThrough(),
-    stdout: new PassThrough(),
-    stderr: new PassThrough(),
-    exitCode: 1,
-  });
-  running = true;
+/** A server that holds its reads and writes until the schedule answers them. */
+export class ModelProcess extends ModelProgram {
   /** The clients whose writes have left state in it, with the step of each one's first. */
   readonly writers = new Map<ModelClient, number>();
   readonly #subscribed = new Set<string>();
-  /** The filters of the open `subscriptions/listen` streams, by request id. */
-  readonly #listens = new Map<number, any>();
   #audience: Audience = {};
   #hasRoots = false;
 
   constructor(
-    readonly proxy: ModelProxy,
+    proxy: ModelProxy,
     readonly server: string,
     readonly env: string | undefined,
     private readonly options: Options,
   ) {
-    onLine(this.child.stdin as any, (line) => this.running && this.#receive(JSON.parse(line)));
-    this.child.stdin.on('close', () => this.#end());
-  }
-
-  answer(id: number, result: object) {
-    const modern = this.options.era === 'modern' && { resultType: 'complete', ttlMs: 0, cacheScope: 'private' };
-    this.send({ id, result: { ...modern, ...result } });
-  }
-
-  send(message: object) {
-    if (!this.running) return;
-    this.proxy.deliver(() => this.child.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`));
+    super(proxy, options.era, { tools: ANNOUNCED, prompts: ANNOUNCED, resources: options.resources });
   }
 
   isSubscribed(uri: string) {
-    const filters = [...this.#listens.values()];
+    const filters = [...this.listens.values()];
     return this.#subscribed.has(uri) || filters.some((filter) => filter.resourceSubscriptions?.includes(uri));
   }
 
   updated(uri: string) {
-    this.#notify('resources/updated', { uri }, (filter) => filter.resourceSubscriptions?.includes(uri));
+    this.notify('resources/updated', { uri }, (filter) => filter.resourceSubscriptions?.includes(uri));
   }
 
-  /** Returns whether anyone listens for it. */
-  listChanged(kind: string) {
-    return this.#notify(`${kind}/list_changed`, {}, (filter) => filter[`${kind}ListChanged`]);
-  }
-
-  crash() {
-    this.#end();
-    // What it has written is read first.
-    this.proxy.deliver(() => this.child.stdout.on('end', () => this.child.emit('close')).end());
-  }
-
-  #end() {
-    if (!this.running) return;
-    this.running = false;
+  protected override ended() {
     this.options.ended(this);
   }
 
-  #notify(name: string, params: object, wants: (filter: any) => boolean) {
-    const method = `notifications/${name}`;
-    if (this.options.era === 'legacy') return (this.send({ method, params }), true);
-    const listens = [...this.#listens].filter(([, filter]) => wants(filter));
-    for (const [id] of listens) this.send({ method, params: { ...params, _meta: { [SUBSCRIPTION_ID]: id } } });
-    return listens.length > 0;
-  }
-
-  #receive({ id, method, params, result }: any) {
-    const announced = { listChanged: true };
-    const capabilities = { tools: announced, prompts: announced, resources: this.options.resources };
+  protected override receive(message: any) {
+    const { id, method, params, result } = message;
     switch (method) {
       case undefined:
         return void (this.#audience.root = result?.roots[0]?.uri);
       case 'initialize':
         this.#audience = audienceOf(params.clientInfo, params.capabilities);
         this.#hasRoots = !!params.capabilities.roots;
-        return this.answer(id, {
-          protocolVersion: LEGACY_VERSION,
-          capabilities,
-          serverInfo: { name: this.server, version: '1' },
-        });
-      case 'server/discover':
-        return this.answer(id, { supportedVersions: [MODERN_VERSION], capabilities });
+        break;
       case 'notifications/initialized':
       case 'notifications/roots/list_changed':
         return this.#hasRoots && this.send({ id: 'roots', method: 'roots/list' });
@@ -141,21 +90,13 @@ export class ModelProcess {
       case 'tools/call':
       case 'prompts/get':
         return this.#hold(id, method, params);
-      case 'subscriptions/listen':
-        this.#listens.set(id, params.notifications);
-        return this.send({
-          method: 'notifications/subscriptions/acknowledged',
-          params: { notifications: params.notifications, _meta: { [SUBSCRIPTION_ID]: id } },
-        });
-      case 'notifications/cancelled':
-        return this.#listens.delete(params.requestId);
       case 'resources/subscribe':
         this.#subscribed.add(params.uri);
         break;
       case 'resources/unsubscribe':
         this.#subscribed.delete(params.uri);
     }
-    if (id !== undefined) this.answer(id, method.endsWith('list') ? LISTS : {});
+    return method.endsWith('list') ? this.answer(id, LISTS) : super.receive(message);
   }
 
   #hold(id: number, method: string, params: any) {

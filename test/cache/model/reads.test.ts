@@ -5,7 +5,7 @@ import { expect, it, vi } from 'vitest';
 import { createFederation } from '../../../dist/index.js';
 import { cacheStatus, onCleanup } from '../../support/index.js';
 import { ReadServer } from './read-server.js';
-import { check, seldom, TIMEOUT } from './runs.js';
+import { check, seldom, TIMEOUT } from '../../model/runs.js';
 
 const TTL = 100_000;
 const AFTERMATH = 60_000;

@@ -1,10 +1,10 @@
 import { tempDir, textResource, textResult } from '../../support/index.js';
-import { ModelClient, type Reply } from './client.js';
-import type { ModelClock } from './clock.js';
+import { ModelClient, type Reply } from '../../model/client.js';
+import type { ModelClock } from '../../model/clock.js';
 import { LostState } from './lost-state.js';
 import { type Answer, faultsOfAudience, faultsOfFreshness, faultsOfState, mayUse, type Read } from './oracle.js';
 import { ModelProcess, type Received } from './process.js';
-import { ModelProxy } from './proxy.js';
+import { ModelProxy } from '../../model/proxy.js';
 import type { Reached } from './reached.js';
 import type { Schedule } from './schedules.js';
 import { type CALLS, PUBLIC_TTL, reach, RULES, type Subject, subjectOf, WRITES } from './subjects.js';

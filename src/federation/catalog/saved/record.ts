@@ -6,6 +6,8 @@ import type { ListKey } from '../../sharing.js';
 import type { Kind } from '../kinds.js';
 
 const MAX_COPIES = 48;
+const MAX_STALLED = 16;
+const EVERYWHERE = '*';
 /** A start that confirms a copy is not worth a write if another has just done so. */
 const RECHECK_MS = 1000;
 
@@ -14,6 +16,7 @@ export type PartName = Kind | 'instructions';
 /** One list, or the instructions. Its text is a document of its own, named by the digest. */
 export type Part = {
   digest: string;
+  /** Of its items. A part from a run that may be of old code keeps the count before it, if that is higher. */
   count: number;
   /** Until when a `url` server vouches for it. */
   until?: number;
@@ -35,7 +38,7 @@ export type Copy = {
 export type ServerRecord = {
   /** The most recently confirmed first. */
   copies: Copy[];
-  /** Rises whenever a part is ended. */
+  /** Rises whenever a part is ended, or a new one is taken. */
   version: number;
   eras: KnownEras;
   asksForRoots: boolean;
@@ -59,17 +62,24 @@ const sameUse = (a: ListKey, b: ListKey): boolean => samePlace(a, b) && a.client
 
 /**
  * Takes what a running server has listed, and returns the parts that this shows to have changed. `since` is the
- * record's version when that server started: after a later change, it may be running old code.
+ * record's version when that server was launched: after a later change, it may be running old code.
  */
 export function observe(record: ServerRecord, seen: Copy, since: number): PartName[] {
   const own = record.copies.find(({ key }) => sameUse(key, seen.key));
   const others = record.copies.filter((copy) => copy !== own);
   const parts: Parts = own?.key.build === seen.key.build ? { ...own.parts } : {};
   const changed: PartName[] = [];
+  const isCurrent = since === record.version;
+  let hasNews = false;
   for (const name of namesOf(seen.parts)) {
     const part = seen.parts[name] as Part;
-    const isKnown = record.copies.some((copy) => trusted(copy, name)?.digest === part.digest);
-    parts[name] = isKnown || since === record.version ? part : { ...part, doubted: true };
+    const has = (copy: Copy | undefined): boolean => !!copy && trusted(copy, name)?.digest === part.digest;
+    const isKnown = record.copies.some(has);
+    // Where lists differ, another copy may have outlived an upgrade, and so confirms nothing.
+    const isConfirmed = record.differs.folder || record.differs.client ? has(own) : isKnown;
+    const count = Math.max(part.count, parts[name]?.count ?? 0);
+    parts[name] = isCurrent || isConfirmed ? part : { ...part, count, doubted: true };
+    hasNews ||= isCurrent && !isConfirmed;
     if (own?.parts[name]?.digest === part.digest) continue;
     const isProven = !!own && !!trusted(own, name);
     if (!isProven && isKnown) continue;
@@ -88,7 +98,7 @@ export function observe(record: ServerRecord, seen: Copy, since: number): PartNa
   const copy = { ...seen, parts, checkedAt: isRecent ? own.checkedAt : seen.checkedAt };
   record.copies = [copy, ...others].slice(0, MAX_COPIES);
   for (const other of others) noteDifference(record, copy, other);
-  if (changed.length > 0) record.version++;
+  if (changed.length > 0 || hasNews) record.version++;
   return changed;
 }
 
@@ -105,6 +115,23 @@ function noteDifference({ differs }: ServerRecord, a: Copy, b: Copy): void {
 /** Has the next window of each copy check it. */
 export function markDue({ copies }: ServerRecord): void {
   for (const copy of copies) copy.checkedAt = 0;
+}
+
+/** A failure may be due to the folder or the code, and says nothing of others. */
+const placeOf = ({ folder, account, build }: ListKey): string => folder + account + build;
+
+/** The server has failed for `key`. Without one, it has outlasted a wait. */
+export function noteStall(record: ServerRecord, key?: ListKey): void {
+  const where = key ? placeOf(key) : EVERYWHERE;
+  if (!record.stalled.includes(where)) record.stalled = [where, ...record.stalled].slice(0, MAX_STALLED);
+}
+
+export function endStall(record: ServerRecord, key: ListKey): void {
+  record.stalled = record.stalled.filter((where) => where !== EVERYWHERE && where !== placeOf(key));
+}
+
+export function isStalled({ stalled }: ServerRecord, key: ListKey): boolean {
+  return stalled.includes(EVERYWHERE) || stalled.includes(placeOf(key));
 }
 
 export interface Choice extends Omit<Copy, 'key'> {
@@ -141,10 +168,15 @@ function lends(lender: Copy, name: PartName, key: ListKey, copies: Copy[]): bool
   );
 }
 
-/** How many items the server should list once it has settled: as many as for this client before, or else for any. */
-export function expectedCount({ copies }: ServerRecord, key: ListKey, kind: Kind): number {
-  const known = copies.filter((copy) => copy.key.build === key.build && trusted(copy, kind));
-  const own = known.filter((copy) => sameUse(copy.key, key));
-  const counts = (own.length > 0 ? own : known).map(({ parts }) => parts[kind]?.count ?? 0);
-  return counts.length > 0 ? Math.min(...counts) : 0;
+/** How many items the server should list once it has settled. A doubted list is still a guide to that. */
+export function expectedCount({ copies, differs }: ServerRecord, key: ListKey, kind: Kind): number {
+  const least = (some: Copy[]): number | undefined =>
+    some.length > 0 ? Math.min(...some.map(({ parts }) => parts[kind]?.count ?? 0)) : undefined;
+  const known = copies.filter((copy) => copy.key.build === key.build && copy.parts[kind]);
+  const current = known.filter((copy) => trusted(copy, kind));
+  // A server may start before its client has named any roots.
+  const own = known.filter((copy) => sameUse({ ...copy.key, roots: key.roots && copy.key.roots }, key));
+  const anywhere = least(current) ?? least(known) ?? 0;
+  const isGuide = differs.folder || differs.client || own.some((copy) => current.includes(copy));
+  return isGuide ? (least(own) ?? anywhere) : Math.max(least(own) ?? 0, anywhere);
 }

@@ -1,69 +1,39 @@
-import { andThen, type Awaitable } from '../../../base/middleware.js';
-import { afterHandshake, type Handshake, type KnownEras } from '../../../protocol/handshake.js';
+import { andThen } from '../../../base/middleware.js';
+import { afterHandshake, type KnownEras } from '../../../protocol/handshake.js';
 import { asString } from '../../../protocol/json/json.js';
-import type { Era, Topic } from '../../../protocol/vocabulary.js';
-import type { Channel } from '../../../upstream/channel.js';
-import type { ListKey } from '../../sharing.js';
-import type { Catalog } from '../catalog.js';
 import { ALL_KINDS, type Kind, KINDS } from '../kinds.js';
 import type { FetchedList, ListMemory } from '../list-options.js';
-import { type EncodedPart, encodePart, type ListDocuments } from './documents.js';
-import { type Choice, choose, expectedCount, markDue, observe, type Parts, type ServerRecord } from './record.js';
+import type { ListState } from '../list-state.js';
+import type { SavedOptions } from './options.js';
+import { type Choice, choose, expectedCount, isStalled, noteStall, type ServerRecord } from './record.js';
+import { type Saved, Saver } from './saver.js';
 
-/** Lists that arrive together are saved together. */
-const BATCH_MS = 10;
-const EVERYWHERE = '*';
-const MAX_STALLED = 16;
-
-interface SavedCatalogOptions {
-  documents: ListDocuments;
-  channel: Channel;
-  catalog: Catalog;
-  /** The key for a server that speaks `era`, and was given these roots. */
-  key(era: Era | undefined, roots: string): ListKey;
-  /** The era that the connection is expected to speak. */
-  era(): Era | undefined;
-  roots: {
-    /** Whether the running server has asked for them. */
-    asked(): boolean;
-    /** Empty for a client without any, and unset if it is not known which the server goes by. */
-    key(): Awaitable<string | undefined>;
-    settled(): Promise<void> | undefined;
-  };
-  outdated(topic: Topic): void;
-}
-
-/** Keeps one connection's lists and the saved ones in step: it shows what others saved, and saves what its server lists. */
+/** Keeps one connection's lists and the saved ones in step. It shows what others saved, and has a `Saver` for each run. */
 export class SavedCatalog implements ListMemory {
   /** What it was last given by the store. */
   choice: Choice | undefined;
   live = false;
-  /** The digests of the lists in memory that the store has, or has had. */
-  readonly #held = new Map<Kind, string>();
-  /** What the running server listed before its first write. */
-  readonly #seen = new Map<Kind, EncodedPart & { settling: boolean; saved: boolean }>();
+  /** The digest of each list in memory. Null for a list of the server's own that the store does not have. */
+  readonly #held = new Map<Kind, string | null>();
   #caughtUpWith: ServerRecord | undefined;
-  #run: { since: number; roots?: string | null } = { since: 0 };
-  #batch: NodeJS.Timeout | undefined;
-  #saving: Promise<void> | undefined;
+  /** The roots that it last took lists for. */
+  #roots = '';
+  #versionAtLaunch = 0;
+  #saver: Saver | undefined;
   #unwatch: (() => void) | undefined;
 
-  constructor(private readonly options: SavedCatalogOptions) {}
-
-  get eras(): KnownEras {
-    return this.options.documents.record.eras;
-  }
+  constructor(private readonly options: SavedOptions) {}
 
   get stalled(): boolean {
-    const { stalled } = this.options.documents.record;
-    return !this.live && stalled.length > 0 && (stalled.includes(EVERYWHERE) || stalled.includes(this.#place));
+    const { record } = this.options.documents;
+    return !this.live && record.stalled.length > 0 && isStalled(record, this.options.key(''));
   }
 
   /** Takes the saved handshake, and the lists unless they go by roots. Returns whether the server may sleep. */
   restore(): boolean {
     const { documents, channel } = this.options;
     const { record } = documents;
-    const key = this.#key('');
+    const key = this.options.key('');
     // A server gives its handshake before it can ask for roots, so any roots' will do.
     const near = record.copies.find((copy) => copy.key.folder === key.folder && copy.key.client === key.client);
     const choice = choose(record, { ...key, roots: near?.key.roots ?? '' });
@@ -78,11 +48,10 @@ export class SavedCatalog implements ListMemory {
   }
 
   catchUp(): Promise<void> | undefined {
-    const { documents, channel, roots } = this.options;
-    if (!this.choice || channel.state === 'up' || documents.record === this.#caughtUpWith) return undefined;
-    const taken = andThen(documents.record.asksForRoots ? roots.key() : '', (key) => {
-      if (channel.state !== 'up') this.#take(documents.record, key);
-    });
+    const { documents, roots } = this.options;
+    const followsStore = !this.live && (this.choice !== undefined || this.#held.size > 0);
+    if (!followsStore || documents.record === this.#caughtUpWith) return undefined;
+    const taken = andThen(documents.record.asksForRoots ? roots.key() : '', (key) => this.#take(documents.record, key));
     return taken instanceof Promise ? taken : undefined;
   }
 
@@ -91,138 +60,82 @@ export class SavedCatalog implements ListMemory {
   }
 
   expectedCount(kind: Kind): number {
-    return expectedCount(this.options.documents.record, this.#key(''), kind);
+    return expectedCount(this.options.documents.record, this.options.key(this.#roots), kind);
   }
 
-  /** The server has come up. `found` is unset if it has failed to. */
-  started(found: KnownEras | undefined): void {
-    if (!found) return this.#stall(this.#place);
-    const { documents } = this.options;
-    void documents.update((record) => void (record.eras = afterHandshake(record.eras, found)));
-    this.#run = { since: documents.record.version };
-    this.#seen.clear();
+  /** The server is about to be started. It runs the code that is installed now, however late its handshake. */
+  launching(): void {
+    this.#versionAtLaunch = this.options.documents.record.version;
+  }
+
+  started(found: KnownEras): void {
+    void this.options.documents.update((record) => void (record.eras = afterHandshake(record.eras, found)));
+    this.#saver = new Saver(this.options, this.#versionAtLaunch, (saved) => this.#saved(saved), this.#saver?.done);
+  }
+
+  failed(): void {
+    void this.options.documents.update((record) => noteStall(record, this.options.key('')));
   }
 
   outlasted(): void {
-    this.#stall(EVERYWHERE);
+    void this.options.documents.update((record) => noteStall(record));
   }
 
   fetched(kind: Kind, list: FetchedList): void {
-    const encoded = encodePart(list, list.until);
-    const before = this.#seen.get(kind);
-    const isSame = before?.part.digest === encoded.part.digest;
-    if (list.afterWrite && !isSame) return this.#changedByWrite(kind);
-    if (isSame && before.settling === list.settling) return;
-    this.#seen.set(kind, { ...encoded, settling: list.settling, saved: false });
-    this.saveSoon();
+    if (this.#saver?.fetched(kind, list)) this.#held.set(kind, null);
   }
 
-  saveSoon(): void {
-    this.#batch ??= setTimeout(() => this.#save(), BATCH_MS).unref();
+  /** The server has been given roots. */
+  rootsGiven(): void {
+    this.#saver?.saveSoon();
   }
 
   /** The server has ended. */
   stopped(): void {
-    const { documents, catalog } = this.options;
-    if (this.#batch) this.#save();
-    const isUnsure = (kind: Kind): boolean => ['settling', 'outdated'].includes(catalog.list(kind).state);
-    if (ALL_KINDS.some(isUnsure)) this.#saving = Promise.resolve(this.#saving).then(() => documents.update(markDue));
+    const { catalog } = this.options;
+    const inState = (state: ListState): Kind[] => ALL_KINDS.filter((kind) => catalog.list(kind).state === state);
+    const incomplete = inState('settling');
+    for (const kind of incomplete) if (!this.#held.has(kind)) this.#held.set(kind, null);
+    this.#saver?.stopped(incomplete.length + inState('outdated').length > 0);
     this.#caughtUpWith = undefined;
   }
 
   async close(): Promise<void> {
     this.#unwatch?.();
-    await this.#saving;
+    await this.#saver?.done;
     await this.options.documents.written();
   }
 
-  #key(roots: string, era = this.options.era()): ListKey {
-    return this.options.key(era, roots);
-  }
-
-  /** A failure may be due to the folder or the code, and says nothing of others. */
-  get #place(): string {
-    const { folder, account, build } = this.#key('');
-    return folder + account + build;
-  }
-
-  #stall(where: string): void {
-    void this.options.documents.update((record) => {
-      if (!record.stalled.includes(where)) record.stalled = [where, ...record.stalled].slice(0, MAX_STALLED);
-    });
-  }
-
   #take(record: ServerRecord, roots: string | undefined): void {
-    const { documents, catalog } = this.options;
-    const choice = roots === undefined ? undefined : choose(record, this.#key(roots));
+    const { documents, catalog, channel } = this.options;
+    const choice = roots === undefined ? undefined : choose(record, this.options.key(roots));
+    const parts = choice && !listsNothing(choice) ? choice.parts : {};
     this.#caughtUpWith = record;
+    this.#roots = roots ?? '';
     if (choice) this.choice = choice;
-    for (const kind of choice && listsNothing(choice) ? [] : ALL_KINDS) {
-      const part = choice?.parts[kind];
+    for (const kind of ALL_KINDS) {
+      const [list, part] = [catalog.list(kind), parts[kind]];
+      // What a running server has listed is true for it, whatever has been installed since.
+      if (channel.state === 'up' && (list.state === 'live' || list.state === 'outdated')) continue;
       if (part?.digest === this.#held.get(kind)) continue;
-      const list = part && documents.readPart(part);
-      if (list) catalog.list(kind).restore(list, part.until);
-      else catalog.list(kind).end();
-      if (list) this.#held.set(kind, part.digest);
-      else this.#held.delete(kind);
+      const copy = part && documents.readPart(part);
+      if (copy) {
+        this.#held.set(kind, part.digest);
+        list.restore(copy, part.until);
+      } else {
+        this.#held.delete(kind);
+        list.end();
+      }
     }
   }
 
-  /** Such a list is no guide for others, but a reason for the next window to check. */
-  #changedByWrite(kind: Kind): void {
-    if (this.#seen.get(kind)?.settling) this.#seen.delete(kind);
-    if (this.#held.get(kind) === 'written') return;
-    if (this.#batch) this.#save();
-    this.#saving = Promise.resolve(this.#saving).then(() => {
-      this.#held.set(kind, 'written');
-      return this.options.documents.update(markDue);
-    });
-  }
-
-  #save(): void {
-    const { documents, channel, roots } = this.options;
-    clearTimeout(this.#batch);
-    this.#batch = undefined;
-    const { handshake } = channel;
-    const asksForRoots = roots.asked() || documents.record.asksForRoots;
-    const key = asksForRoots ? roots.key() : '';
-    this.#saving = Promise.all([key, this.#saving]).then(([given]) =>
-      handshake ? this.#observe(handshake, given, asksForRoots) : undefined,
-    );
-  }
-
-  async #observe({ instructions, ...handshake }: Handshake, roots: string | undefined, asks: boolean): Promise<void> {
-    const { documents, catalog } = this.options;
-    const run = this.#run;
-    const formerRoots = run.roots;
-    run.roots = roots ?? null;
-    if (roots === undefined || (formerRoots !== undefined && formerRoots !== roots)) {
-      // The lists so far were for other roots.
-      this.#seen.clear();
-      if (roots !== undefined) catalog.refresh();
-      return documents.update((record) => void (record.asksForRoots ||= asks));
-    }
-    const lists = [...this.#seen].filter(([, { settling, saved }]) => !settling && !saved);
-    const text = encodePart({ entries: instructions ? [{ text: instructions }] : [], problems: [] });
-    const parts: Parts = Object.fromEntries(lists.map(([kind, { part }]) => [kind, part]));
-    parts.instructions = text.part;
-    for (const [, list] of lists) list.saved = true;
-    const seen = { key: this.#key(roots, handshake.era), handshake, parts, checkedAt: Date.now() };
-    const place = this.#place;
-    let [changed, since] = [[] as string[], run.since];
-    const change = (record: ServerRecord): void => {
-      const isCurrent = record.version === run.since;
-      record.asksForRoots ||= asks;
-      if (this.#seen.has('tools')) record.stalled = record.stalled.filter((at) => at !== EVERYWHERE && at !== place);
-      changed = observe(record, structuredClone(seen), run.since);
-      since = isCurrent ? record.version : run.since;
-    };
-    await documents.update(change, [text, ...lists.map(([, list]) => list)]);
-    run.since = since;
-    // Without a usable store, the lists in memory are all there is.
-    const stored = choose(documents.reread(), seen.key);
+  #saved({ key, digests, changed }: Saved): void {
+    const stored = choose(this.options.documents.reread(), key);
     if (stored) this.choice = stored;
-    for (const [kind, { part }] of stored ? lists : []) this.#held.set(kind, part.digest);
+    // Without a usable store, the lists in memory are all there is.
+    if (this.options.documents.record.copies.length > 0) {
+      for (const [kind, digest] of digests) this.#held.set(kind, digest);
+    }
     for (const kind of ALL_KINDS) if (changed.includes(kind)) this.options.outdated(KINDS[kind].topic);
   }
 }

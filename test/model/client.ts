@@ -1,4 +1,4 @@
-import { type Era, LEGACY_VERSION, MODERN_VERSION } from '../../support/index.js';
+import { type Era, LEGACY_VERSION, MODERN_VERSION } from '../support/index.js';
 import { httpLink, type Link, stdioLink } from './links.js';
 import type { ModelProxy } from './proxy.js';
 
@@ -23,6 +23,9 @@ export class ModelClient {
   /** Every folder that the client has had as its root, the present one last. */
   readonly roots: string[];
   gone = false;
+  /** Resolves once its handshake is over. */
+  readonly ready: Promise<void> | undefined;
+  onNotification: ((method: string) => void) | undefined;
   readonly #link: Link;
   readonly #waiting = new Map<number, (reply: Reply) => void>();
   readonly #envelope: object | undefined;
@@ -50,7 +53,9 @@ export class ModelClient {
       };
     } else {
       const hello = { protocolVersion: LEGACY_VERSION, capabilities, clientInfo };
-      void this.request('initialize', hello).then(() => this.#link.send({ method: 'notifications/initialized' }));
+      this.ready = this.request('initialize', hello).then(() =>
+        this.#link.send({ method: 'notifications/initialized' }),
+      );
     }
   }
 
@@ -84,7 +89,7 @@ export class ModelClient {
     const { id, method } = message;
     if (this.gone) return;
     if (method === 'roots/list') return this.#link.send({ id, result: this.#listRoots() });
-    if (method) return;
+    if (method) return this.onNotification?.(method);
     this.#waiting.get(id)?.(message);
     this.#waiting.delete(id);
   }

@@ -1,17 +1,18 @@
+import { EventEmitter } from 'node:events';
 import http from 'node:http';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { types } from 'node:util';
 import { compileFunction } from 'node:vm';
 import { buildSync } from 'esbuild';
-import { resolveConfig } from '../../../dist/config/resolve.js';
-import type { Host } from '../../../dist/host.js';
+import { resolveConfig } from '../../dist/config/resolve.js';
+import type { Host } from '../../dist/host.js';
 import type { ModelClock } from './clock.js';
 
-const dist = new URL('../../../dist/', import.meta.url);
+const dist = new URL('../../dist/', import.meta.url);
 const [bundle] = buildSync({
   stdin: {
-    contents: ['host', 'telemetry/log', 'admin/purge', 'admin/restart']
+    contents: ['host', 'telemetry/log', 'admin/purge', 'admin/restart', 'protocol/call', 'protocol/caller']
       .map((m) => `export * from './${m}.js';`)
       .join(''),
     resolveDir: fileURLToPath(dist),
@@ -26,7 +27,7 @@ const [bundle] = buildSync({
 }).outputFiles;
 const load = compileFunction(
   `const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval } = timers;${bundle!.text}`,
-  ['module', 'require', 'timers'],
+  ['module', 'require', 'timers', 'process'],
 );
 const require = createRequire(dist);
 
@@ -36,6 +37,7 @@ function library(name: string) {
   return (types.isModuleNamespaceObject(loaded) && loaded.default) || loaded;
 }
 
+const FS_WITHOUT_WATCH = { ...require('node:fs'), watch: () => Object.assign(new EventEmitter(), { close() {} }) };
 const CLOSING_TIME = 30_000;
 
 export type Spawn = (proxy: ModelProxy, command: string, env: Record<string, string>) => object;
@@ -59,10 +61,13 @@ export class ModelProxy {
     private readonly clock: ModelClock,
     config: object,
     spawn: Spawn,
+    folder = process.cwd(),
   ) {
     const timers = clock.timersFor(this);
     const standIns: Record<string, unknown> = {
       'cross-spawn': (command: string, _args: string[], { env }: any) => spawn(this, command, env),
+      // Events of the file system come in real time. Without them a proxy polls.
+      'node:fs': FS_WITHOUT_WATCH,
       'node:http': {
         createServer: (options: object, serve: any) => this.#withoutPort(http.createServer(options, serve)),
       },
@@ -71,8 +76,11 @@ export class ModelProxy {
         setImmediate: () => new Promise((resolve) => timers.setImmediate(resolve)),
       },
     };
+    const ownProcess = new Proxy(process, {
+      get: (real, key) => (key === 'cwd' ? () => folder : Reflect.get(real, key)),
+    });
     const module = { exports: {} };
-    load(module, (name: string) => standIns[name] ?? library(name), timers);
+    load(module, (name: string) => standIns[name] ?? library(name), timers, ownProcess);
     const { Host, Log } = (this.#code = module.exports as any);
     this.host = new Host(resolveConfig(config as any), new Log(() => {}, 'silent'), { localStore: true });
     this.awakeSince = clock.now;
@@ -111,6 +119,13 @@ export class ModelProxy {
 
   restart(server: string) {
     void this.#code.restart({ dispatcher: this.host.dispatcher, caller: { name: 'admin' } }, server);
+  }
+
+  /** Lists the tools as the `check` command does. */
+  async check() {
+    const { dispatcher } = this.host;
+    dispatcher.startForOwnCalls('live');
+    await dispatcher.handle(this.#code.detachedCall('tools/list', {}, this.#code.OPERATOR));
   }
 
   async close() {

@@ -1,8 +1,8 @@
 // How a client's messages reach its proxy. Neither way leaves this process.
 import { request } from 'node:http';
 import * as stream from 'node:stream';
-import { MODERN_VERSION } from '../../support/index.js';
-import { onLine } from '../../support/lines.js';
+import { MODERN_VERSION } from '../support/index.js';
+import { onLine } from '../support/lines.js';
 import type { ModelProxy } from './proxy.js';
 
 export interface Link {

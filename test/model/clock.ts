@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { vi } from 'vitest';
-import { onCleanup } from '../../support/index.js';
+import { onCleanup } from '../support/index.js';
 
 const TICK = 250;
 
@@ -41,7 +41,8 @@ export class ModelClock {
     const realClear = clearTimeout;
     const clear = (timer: any) => this.#due.delete(timer) || (timer?.hasRef && realClear(timer));
     return {
-      setTimeout: (run: () => void, ms = 0) => this.#timer(owner, run, ms, false),
+      setTimeout: (run: (...args: any[]) => void, ms = 0, ...args: unknown[]) =>
+        this.#timer(owner, () => run(...args), ms, false),
       setInterval: (run: () => void, ms = 0) => this.#timer(owner, run, ms, true),
       clearTimeout: clear,
       clearInterval: clear,
