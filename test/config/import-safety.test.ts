@@ -79,6 +79,15 @@ describe("a project's servers", () => {
     expect(notes).toEqual([expect.stringContaining('pending approval'), expect.stringContaining('does not trust')]);
   });
 
+  it("keep the top folder's denials when imported from a subfolder", async () => {
+    place(project, '.mcp.json', one('db'));
+    place(project, '.claude/settings.json', { permissions: { deny: ['mcp__db__drop'] } });
+    place(project, 'sub/README', '');
+    process.chdir('sub');
+    await run();
+    expect(written().db.deny).toEqual({ tools: ['drop'] });
+  });
+
   it('are found from a subfolder, merged as the client does', async () => {
     git('init');
     const base = { mcp_servers: { db: { command: 'db', args: ['--write'] } } };
@@ -105,7 +114,7 @@ it('takes pkg and pkg@latest for one server, but not another version', async () 
 it('reads an entry past the keys that its client does not use', async () => {
   const mcpServers = {
     list: { command: 'a', tools: [{ name: 'find', description: 'Finds' }] },
-    table: { command: 'b', tools: { find: 'Finds' } },
+    table: { command: ' b --quiet ', tools: { find: 'Finds' } },
     filter: { command: 'c', tools: ['find'] },
   };
   place(home, '.cursor/mcp.json', { mcpServers });
@@ -113,7 +122,7 @@ it('reads an entry past the keys that its client does not use', async () => {
   await run();
   expect(written()).toEqual({
     list: { command: 'a' },
-    table: { command: 'b' },
+    table: { command: 'b', args: ['--quiet'] },
     filter: { command: 'c', allow: { tools: ['find'] } },
     form: { command: 'd' },
   });

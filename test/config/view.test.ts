@@ -29,7 +29,8 @@ it.each(CLIENTS)('$name reads back the entry that it is given', async ({ id, ent
   const launch = { command: '/bin/mcp-federate', args: ['serve'], env: { MCP_FEDERATE_HOME: '/state' } };
   const { path, value } = entry(launch, new Map(), []);
   const document = path.reduceRight<object>((inner, key) => ({ [key]: inner }), appendsEntry ? [value] : value);
-  const write = { '.toml': toToml, '.yaml': toYaml }[extname(userFile())] ?? JSON.stringify;
+  const write: (document: object) => string =
+    { '.toml': toToml, '.yaml': toYaml }[extname(userFile())] ?? JSON.stringify;
   expect(userFile().startsWith(home)).toBe(true);
   place('', userFile(), write(document));
 
@@ -78,6 +79,17 @@ describe('Claude Code', () => {
       projects: { [project]: { hasTrustDialogAccepted: true } },
     });
     expect((await serversOf('claude-code', project)).db).toMatchObject({ keys: { command: 'shared' }, off: undefined });
+  });
+
+  it("has the repository's local settings in a subfolder, but not its shared ones", async () => {
+    git('init');
+    mkdirSync(join(project, 'sub'));
+    place(home, '.claude.json', { mcpServers: db('global') });
+    place(project, '.claude/settings.json', { permissions: { deny: ['mcp__db__shared'] } });
+    place(project, '.claude/settings.local.json', { permissions: { deny: ['mcp__db__local'] } });
+    expect((await serversOf('claude-code', join(project, 'sub'))).db!.restricted).toEqual({
+      deny: { tools: ['local'] },
+    });
   });
 
   it("keeps an entry's own filters apart from what other files deny", async () => {

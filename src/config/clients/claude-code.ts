@@ -2,12 +2,14 @@ import { join, resolve } from 'node:path';
 import { checkoutOf } from '../../base/checkout.js';
 import { membersAt, valueAt } from '../dialects/dialect.js';
 import { asToolPrefix } from '../dialects/tool-rules.js';
-import type { Client } from './client.js';
+import type { Client, Location, ProjectScope } from './client.js';
 import { plainEntry } from './entries.js';
 import { bySystem, foldersDownTo, inHome, inProject, jsonIn, listed, located } from './places.js';
 
 const userFile = (): string => join(process.env.CLAUDE_CONFIG_DIR || inHome(), '.claude.json');
 const privateProject = (folder: string): string => checkoutOf(folder)?.main ?? folder;
+const settingsIn = (project: string | undefined, name: string, scope: ProjectScope): Location[] =>
+  inProject(project, 'switches', [`.claude/${name}`]).map((location) => ({ ...location, scope }));
 
 export const claudeCode: Client = {
   id: 'claude-code',
@@ -29,18 +31,15 @@ export const claudeCode: Client = {
       'C:/Program Files/ClaudeCode',
     );
     const policies = [join(system, 'managed-settings.json'), ...listed(join(system, 'managed-settings.d'), /\.json$/)];
-    const { root = folder, main } = (folder !== undefined && checkoutOf(folder)) || {};
+    const { root, main } = (folder !== undefined && checkoutOf(folder)) || {};
     return [
       ...located('settings', [userFile()]),
       ...located('switches', [join(process.env.CLAUDE_CONFIG_DIR || inHome('.claude'), 'settings.json')]),
       ...foldersDownTo(folder).flatMap((above) => inProject(above, 'servers', ['.mcp.json'])),
-      ...inProject(main, 'switches', ['.claude/settings.local.json']).map((local) => ({
-        ...local,
-        scope: 'repository' as const,
-      })),
-      ...[root, folder].flatMap((project) =>
-        inProject(project, 'switches', ['.claude/settings.json', '.claude/settings.local.json']),
-      ),
+      ...settingsIn(main, 'settings.local.json', 'repository'),
+      ...settingsIn(folder, 'settings.json', 'folder'),
+      ...settingsIn(root, 'settings.local.json', 'checkout'),
+      ...settingsIn(folder, 'settings.local.json', 'folder'),
       ...located('switches', policies, { managed: true }),
       ...located('settings', [join(system, 'managed-mcp.json')], { managed: true, exclusive: true }),
     ];

@@ -13,7 +13,7 @@ const userFile = (): string => join(process.env.CODEX_HOME || inHome('.codex'), 
 
 /** An administrator's list of the only servers that may run, each by its name and its program or address. */
 const readRequirements = switchReader(
-  z.object({ mcp_servers: z.record(z.string(), z.unknown()).optional() }),
+  () => z.object({ mcp_servers: z.record(z.string(), z.unknown()).optional() }),
   ({ mcp_servers: allowed }) =>
     ({ name, keys }) => {
       const fits = (key: string): boolean =>

@@ -11,12 +11,16 @@ import { firstExisting, inHome, listed, located, within } from './places.js';
 
 const OLDER_TABLE = ['experimental', 'modelContextProtocolServers'];
 
-const readPermissions = switchReader(z.object({ exclude: names }), ({ exclude }) => ({ keys }) => {
-  denyTools(
-    keys,
-    (exclude ?? []).filter((tool) => !tool.includes('(')),
-  );
-});
+const readPermissions = switchReader(
+  () => z.object({ exclude: names }),
+  ({ exclude }) =>
+    ({ keys }) => {
+      denyTools(
+        keys,
+        (exclude ?? []).filter((tool) => !tool.includes('(')),
+      );
+    },
+);
 
 function finish(keys: Keys): void {
   const { apiKey, headers = {}, requestOptions } = keys;

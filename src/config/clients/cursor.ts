@@ -5,9 +5,13 @@ import type { Client } from './client.js';
 import { plainEntry, unreadSwitches } from './entries.js';
 import { inHome, inProject, located, plainPlaces } from './places.js';
 
-const readDisabled = switchReader(z.array(z.string()), (disabled) => ({ name, keys }) => {
-  if (disabled.includes(name)) keys.disabled = true;
-});
+const readDisabled = switchReader(
+  () => z.array(z.string()),
+  (disabled) =>
+    ({ name, keys }) => {
+      if (disabled.includes(name)) keys.disabled = true;
+    },
+);
 
 const places = plainPlaces(() => [inHome('.cursor/mcp.json')], '.cursor/mcp.json');
 

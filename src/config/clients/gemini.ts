@@ -8,7 +8,7 @@ import { plainEntry } from './entries.js';
 import { bySystem, foldersDownTo, inHome, inProject, jsonIn, listed, located, plainPlaces } from './places.js';
 
 const readEnablement = switchReader(
-  z.record(z.string(), z.object({ enabled: z.boolean() })),
+  () => z.record(z.string(), z.object({ enabled: z.boolean() })),
   (states) =>
     ({ name, keys }) => {
       if (Object.entries(states).some(([id, { enabled }]) => !enabled && sameName(id, name))) keys.disabled = true;
@@ -24,38 +24,47 @@ const POLICY_CONDITIONS = [
   'modes',
   'interactive',
 ];
-const policyRule = z.looseObject({
-  mcpName: z.string().optional(),
-  toolName: z.union([z.string(), z.array(z.string())]).default('*'),
-  decision: z.string(),
-  priority: z.number().default(0),
-});
 
-const readPolicy = switchReader(z.object({ rule: z.array(policyRule).default([]) }), ({ rule: rules }, diagnostics) => {
-  const unconditional = rules.filter((rule, index) => {
-    const condition = POLICY_CONDITIONS.find((key) => key in rule);
-    if (condition && rule.decision === 'deny' && (rule.mcpName || String(rule.toolName).includes('mcp_'))) {
-      diagnostics.warn(
-        ['rule', index],
-        `a rule with "${condition}" does not carry over. Write it again for the proxy's tools.`,
+const readPolicy = switchReader(
+  () =>
+    z.object({
+      rule: z
+        .array(
+          z.looseObject({
+            mcpName: z.string().optional(),
+            toolName: z.union([z.string(), z.array(z.string())]).default('*'),
+            decision: z.string(),
+            priority: z.number().default(0),
+          }),
+        )
+        .default([]),
+    }),
+  ({ rule: rules }, diagnostics) => {
+    const unconditional = rules.filter((rule, index) => {
+      const condition = POLICY_CONDITIONS.find((key) => key in rule);
+      if (condition && rule.decision === 'deny' && (rule.mcpName || String(rule.toolName).includes('mcp_'))) {
+        diagnostics.warn(
+          ['rule', index],
+          `a rule with "${condition}" does not carry over. Write it again for the proxy's tools.`,
+        );
+      }
+      return !condition;
+    });
+    const isDenial = ({ decision }: { decision: string }): number => Number(decision === 'deny');
+    unconditional.sort((a, b) => a.priority - b.priority || isDenial(a) - isDenial(b));
+    return ({ name, keys }) =>
+      applyRules(
+        keys,
+        unconditional.map(({ mcpName, toolName, decision }) => ({
+          allowed: decision !== 'deny',
+          tools: [toolName].flat().flatMap((tool) => {
+            if (mcpName === undefined) return toolsUnder(`mcp_${name}_`, tool);
+            return mcpName === '*' || mcpName === name ? tool : [];
+          }),
+        })),
       );
-    }
-    return !condition;
-  });
-  const isDenial = ({ decision }: { decision: string }): number => Number(decision === 'deny');
-  unconditional.sort((a, b) => a.priority - b.priority || isDenial(a) - isDenial(b));
-  return ({ name, keys }) =>
-    applyRules(
-      keys,
-      unconditional.map(({ mcpName, toolName, decision }) => ({
-        allowed: decision !== 'deny',
-        tools: [toolName].flat().flatMap((tool) => {
-          if (mcpName === undefined) return toolsUnder(`mcp_${name}_`, tool);
-          return mcpName === '*' || mcpName === name ? tool : [];
-        }),
-      })),
-    );
-});
+  },
+);
 
 const inGemini = (path: string): string => join(process.env.GEMINI_CLI_HOME || inHome(), '.gemini', path);
 const userFile = (): string => inGemini('settings.json');

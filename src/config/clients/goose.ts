@@ -13,7 +13,7 @@ import { dotConfig, located, roaming } from './places.js';
 const OWN_TYPES = new Set<unknown>(['builtin', 'platform', 'frontend', 'inline_python']);
 
 const readPermissions = switchReader(
-  z.object({ user: z.object({ never_allow: names }).nullish() }),
+  () => z.object({ user: z.object({ never_allow: names }).nullish() }),
   ({ user }) =>
     ({ name, keys }) => {
       const prefixes = [name, asToolPrefix(name.replace(/\s/g, '')).toLowerCase()];

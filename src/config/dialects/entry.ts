@@ -188,7 +188,7 @@ function unpackCommand(keys: Record<string, unknown>): void {
   if (isObject(command) && 'path' in command) {
     // Zed's older form.
     Object.assign(keys, { command: command.path, args: command.args ?? keys.args, env: command.env ?? keys.env });
-  } else if (typeof command === 'string' && /^[\w-]+ [^"']+$/.test(command) && Array.isArray(args)) {
+  } else if (typeof command === 'string' && /^[\w-]+ [^"']+$/.test(command.trim()) && Array.isArray(args)) {
     // Cursor takes a whole command line. A path with spaces starts with a folder, so it is not split.
     const [program, ...words] = command.trim().split(/ +/);
     Object.assign(keys, { command: program, args: [...words, ...args] });

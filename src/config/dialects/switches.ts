@@ -30,13 +30,13 @@ const switchesSchema = z.object({
 
 export type SwitchReader = (document: unknown, diagnostics: Diagnostics) => Restriction;
 
-/** For a file in a format of its own. What it cannot read is an error in `diagnostics`. */
+/** For a file in a format of its own. Its `schema` is built on use, since every window's start loads the clients. */
 export function switchReader<T>(
-  schema: z.ZodType<T>,
+  schema: () => z.ZodType<T>,
   read: (parsed: T, diagnostics: Diagnostics) => Restriction,
 ): SwitchReader {
   return (document, diagnostics) => {
-    const parsed = validate(schema, document ?? {}, diagnostics, (path) => path);
+    const parsed = validate(schema(), document ?? {}, diagnostics, (path) => path);
     return parsed === undefined ? () => {} : read(parsed, diagnostics);
   };
 }

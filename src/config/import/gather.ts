@@ -183,15 +183,9 @@ async function restricted(
   const borrowers = CLIENTS.filter(
     (other) => other !== client && existing(other.locations(folder)).some((at) => at.borrowed && at.file === file.file),
   );
-  const readings = [reading];
-  for (const other of borrowers) {
-    readings.push(
-      await readClient(
-        other.locations(folder).filter(({ holds }) => holds === 'switches'),
-        { client: other, folder },
-      ),
-    );
-  }
+  const readings = [reading, ...(await Promise.all(borrowers.map((other) => readSwitchFiles(other, folder))))];
+  // The printed entry also serves the project's top folder, whose switches a subfolder may not have.
+  if (client && own.workspace && own.workspace !== folder) readings.push(await readSwitchFiles(client, own.workspace));
   const entry = restrict(
     own,
     readings.flatMap(({ files }) => files),
@@ -208,6 +202,13 @@ async function restricted(
   if (why && !entry.keys.disabled) note(`imported as "disabled", because ${why}.`);
   if (why) entry.keys.disabled = true;
   return entry;
+}
+
+function readSwitchFiles(client: Client, folder: string): Promise<Reading> {
+  return readClient(
+    client.locations(folder).filter(({ holds }) => holds === 'switches'),
+    { client, folder },
+  );
 }
 
 function adoptLimits({ keys }: ServerEntry, over: ServerEntry): void {
