@@ -1,6 +1,7 @@
 // Where a folder stands in a git repository. Read from the files, since starting git would slow a window's start.
-import { readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { attempt } from './system-errors.js';
 
 export interface Checkout {
   /** The top of the work tree that holds the folder. */
@@ -14,6 +15,18 @@ export function checkoutOf(folder: string): Checkout | undefined {
   const marker = statSync(join(folder, '.git'), { throwIfNoEntry: false });
   if (marker) return { root: folder, main: (marker.isFile() && mainOf(folder)) || folder };
   return dirname(folder) === folder ? undefined : checkoutOf(dirname(folder));
+}
+
+/** The tops of a repository's linked worktrees. */
+export function worktreesOf({ main }: Checkout): string[] {
+  const folder = join(main, '.git', 'worktrees');
+  let roots: string[] = [];
+  attempt(() => {
+    roots = readdirSync(folder).map((name) =>
+      resolve(folder, name, readFileSync(join(folder, name, 'gitdir'), 'utf8').trim(), '..'),
+    );
+  });
+  return roots.filter((root) => mainOf(root) === main);
 }
 
 /** A linked worktree's `.git` names its own folder in the repository, and that names the common one. A submodule's does not. */

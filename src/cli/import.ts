@@ -1,16 +1,15 @@
 import { resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { plural } from '../base/format.js';
 import { printable } from '../base/printable.js';
 import { shellWord } from '../base/shell-word.js';
 import { quoteAll } from '../config/checks/diagnostics.js';
-import type { Launch } from '../config/clients/client.js';
 import { gatherServers } from '../config/import/gather.js';
 import { writeOutput } from '../config/import/output.js';
 import { variablesOf } from '../config/import/portable.js';
 import { profilesFor } from '../config/import/profiles.js';
 import { snippetFor } from '../config/import/snippet.js';
 import type { ServerInput } from '../config/schema.js';
+import { installLauncher, proxyLaunch } from '../setup/launch.js';
 
 /** What `--json` prints. It holds no value from a server's entry, so no secret. */
 interface ImportReport {
@@ -43,6 +42,7 @@ export async function importCommand(files: string[], options: { output?: string;
     );
   }
 
+  installLauncher();
   const keysOf = (some: typeof servers): ServerInput[] => some.map(({ keys }) => keys);
   const report: ImportReport = {
     output,
@@ -52,17 +52,12 @@ export async function importCommand(files: string[], options: { output?: string;
     sources: sources.map((source) => {
       const profile = profiles.get(source.project);
       const served = keysOf(profile?.servers ?? servers);
-      const launch = launchOf(['serve', '--config', output, ...(profile ? ['--profile', profile.name] : [])]);
+      const launch = proxyLaunch(['serve', '--config', output, ...(profile ? ['--profile', profile.name] : [])]);
       const { file, client, names } = source;
       return { file, client: client?.name, names, ...snippetFor(source, launch, variablesOf(served, inputs), served) };
     }),
   };
   process.stdout.write(`${options.json ? JSON.stringify(report, null, 2) : describe(report)}\n`);
-}
-
-/** Absolute paths, because a client started from the desktop has neither the terminal's PATH nor its folder. */
-function launchOf(args: string[]): Launch {
-  return { command: process.execPath, args: [fileURLToPath(new URL('main.js', import.meta.url)), ...args] };
 }
 
 function describe({ output, servers, variables, notes, sources }: ImportReport): string {

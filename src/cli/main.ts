@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Argument, Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { defaultConfigFile } from '../base/home.js';
 import { ConfigError } from '../config/errors.js';
 import { messageOf } from '../protocol/errors.js';
 import { PRODUCT } from '../protocol/vocabulary.js';
@@ -21,13 +22,15 @@ function examples(...lines: string[]): string {
   return ['\nExamples:', ...lines.map((line) => `  ${PRODUCT.name} ${line}`)].join('\n');
 }
 
+const configOption = (description: string): Option =>
+  new Option('-c, --config <file>', description).default(defaultConfigFile(), 'MCP_FEDERATE_HOME/config.json');
+const CLIENT_OPTION = ['--client <id>', 'only the servers of this client, such as codex'] as const;
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 const program = new Command(PRODUCT.name)
   .description('One MCP server in front of many, with a cache for their resources.')
   .version(PRODUCT.version)
-  .addHelpText(
-    'after',
-    examples('import', 'check --config mcp-federate.json', 'serve --config mcp-federate.json --port 3000'),
-  )
+  .addHelpText('after', examples('setup', 'add docs -- npx -y some-docs-server', 'check', 'serve --port 3000'))
   .addHelpText('after', '\nExit codes: 0 success, 1 the operation failed, 2 bad usage or config.')
   .exitOverride();
 
@@ -35,7 +38,10 @@ const program = new Command(PRODUCT.name)
 function proxyCommand(usage: string, description: string, orConfig: boolean): Command {
   const command = program.command(usage).description(description);
   const url = new Option('-u, --url <url>', 'a running proxy, such as http://127.0.0.1:3000');
-  if (orConfig) command.option('-c, --config <file>', "start this config's servers for this one command");
+  if (orConfig) {
+    command.option('-c, --config <file>', "start this config's servers for this one command, not the default's");
+    command.addOption(new Option(...CLIENT_OPTION).conflicts('url'));
+  }
   return command
     .addOption(orConfig ? url.conflicts('config') : url)
     .addOption(new Option('--token <token>', 'the bearer token for --url').env('MCP_FEDERATE_TOKEN'))
@@ -66,9 +72,43 @@ function lazy<A extends unknown[]>(load: () => Promise<(...args: A) => Promise<v
 const JSON_OPTION = ['--json', 'print JSON also on a terminal'] as const;
 
 program
+  .command('setup [clients...]')
+  .description("put the proxy in front of your clients' servers")
+  .addOption(new Option('--dry-run', 'only show the plan'))
+  .option('-y, --yes', 'do not ask')
+  .option('--undo', 'take back what setup has changed')
+  .addHelpText('after', examples('setup', 'setup claude-code codex --dry-run', 'setup --undo'))
+  .action(lazy(async () => (await import('./commands/setup.js')).setupCommand));
+
+function serverCommand(usage: string, description: string): Command {
+  return program
+    .command(usage)
+    .description(description)
+    .option('--project', 'in the current project only')
+    .option('--client <id>', 'for this client only; may be repeated', collect)
+    .addOption(configOption('the config to change'));
+}
+
+serverCommand('add <name> [url-or-command...]', 'add a server')
+  .option('-e, --env <NAME=value>', 'a variable for the command; may be repeated', collect)
+  .option('-H, --header <"Name: value">', 'a header for the URL; may be repeated', collect)
+  .addHelpText('after', examples('add db --project --env DSN=app.db -- db-server', 'add wiki https://wiki.example/mcp'))
+  .action(lazy(async () => (await import('./commands/servers.js')).addCommand));
+serverCommand('remove <name>', 'remove a server').action(
+  lazy(async () => (await import('./commands/servers.js')).removeCommand),
+);
+serverCommand('enable <name>', 'switch a server on').action(
+  lazy(async () => (await import('./commands/servers.js')).enableCommand),
+);
+serverCommand('disable <name>', 'switch a server off').action(
+  lazy(async () => (await import('./commands/servers.js')).disableCommand),
+);
+
+program
   .command('serve')
   .description('serve over stdio, or with --port over HTTP')
-  .requiredOption('-c, --config <file>', "the config, or an MCP client's own JSON file")
+  .addOption(configOption("the config, or an MCP client's own JSON file"))
+  .option(...CLIENT_OPTION)
   .option('-p, --port <number>', 'serve Streamable HTTP at /mcp; 0 picks a free port', port)
   .option('--host <address>', 'the address to listen on (default: 127.0.0.1)')
   .option('--profile <name>', "serve only this one of the config's profiles")
@@ -121,7 +161,7 @@ choosingProxies(proxyCommand('status', "show your running proxies' health, cache
 program
   .command('tune')
   .description('turn what your proxies have seen into cache rules')
-  .requiredOption('-c, --config <file>', 'the config that they serve')
+  .addOption(configOption('the config that they serve'))
   .option('--write', 'add the rules to that file')
   .option(...JSON_OPTION)
   .addHelpText('after', examples('tune --config mcp.json', 'tune --config mcp.json --write'))
@@ -151,14 +191,14 @@ program
 program
   .command('login <server>')
   .description('log in to a server that uses OAuth')
-  .requiredOption('-c, --config <file>', 'the config that names the server')
+  .addOption(configOption('the config that names the server'))
   .option('--no-browser', 'only print the address of the login page')
   .action(lazy(async () => (await import('./commands/login.js')).loginCommand));
 
 program
   .command('logout <server>')
   .description("delete and revoke a server's OAuth tokens")
-  .requiredOption('-c, --config <file>', 'the config that names the server')
+  .addOption(configOption('the config that names the server'))
   .action(lazy(async () => (await import('./commands/login.js')).logoutCommand));
 
 program.parseAsync().catch((error: unknown) => {

@@ -7,6 +7,7 @@ import { Diagnostics, type Source } from './checks/diagnostics.js';
 import { settingsSchema, type FederationConfig, type ParsedSettings } from './schema.js';
 import { Secrets } from './values/secrets.js';
 import { resolveProfiles } from './sections/profiles.js';
+import { selectEntries, type Selection } from './sections/selection.js';
 import { resolveServers } from './sections/servers.js';
 import type { CacheConfig, Config, Limits } from './types.js';
 import { duration } from './values/units.js';
@@ -15,7 +16,7 @@ import { hasScheme, ValueReader } from './values/reader.js';
 
 const DEFAULT_DISK_BYTES = 1e9;
 
-export interface ConfigOptions {
+export interface ConfigOptions extends Selection {
   /** Replaces the top-level `cache.ttl`. */
   ttl?: string;
   /** Where `${VARIABLES}` come from; `process.env` by default. */
@@ -36,18 +37,20 @@ export function resolveSource(source: Source, options: ConfigOptions): Config {
     diagnostics.error(path, `${what}. ${remedy}.`),
   );
 
-  const { entries, settings: written } = translateDocument(source, diagnostics);
-  if (!entries) {
+  const { entries: outer, settings: all } = translateDocument(source, diagnostics);
+  const { projects, ...written } = all;
+  if (!outer && !projects) {
     diagnostics.error([], 'no "mcpServers". A config looks like { "mcpServers": { "docs": { "url": "…" } } }.');
   }
-  const settings = parseSettings(written, diagnostics);
+  const settings = parseSettings(all, diagnostics);
+  const entries = selectEntries(outer ?? [], projects, options, diagnostics);
   const ttl = options.ttl === undefined ? settings.cache.ttl : parseTtlOption(options.ttl);
 
-  const servers = resolveServers(entries ?? [], ttl, written, reader);
-  if (servers.length === 0) diagnostics.warn([], 'no server is enabled.');
+  const servers = resolveServers(entries, ttl, written, reader);
+  if (servers.length === 0 && options.client === undefined) diagnostics.warn([], 'no server is enabled.');
   const http = resolveHttp(settings.http, reader);
-  const auth = resolveAuth(settings, entries ?? [], reader);
-  const profiles = resolveProfiles(settings, entries ?? [], diagnostics);
+  const auth = resolveAuth(settings, entries, reader);
+  const profiles = resolveProfiles(settings, entries, diagnostics);
   const cache = resolveCache(settings.cache, auth !== undefined, reader);
   const stateSecret =
     settings.stateSecret && reader.checked(['stateSecret'], settings.stateSecret, 'a secret', (text) => text !== '');

@@ -83,6 +83,14 @@ export const serverSchema = z.object({
     .optional()
     .describe('Unset, a url is tried as Streamable HTTP and then as HTTP+SSE.'),
   disabled: z.boolean().default(false),
+  forClients: z
+    .array(text)
+    .optional()
+    .describe('The ids of the clients that get it, for "serve --client"; all if unset.'),
+  within: z
+    .enum(['repository', 'checkout', 'folder'])
+    .optional()
+    .describe("Where a project's server is on: by default in the folder, below it and in its git worktrees."),
   prefix: z
     .union(
       [z.string().regex(/^[\w-]+$/, 'must consist of letters, digits, "_" and "-".'), z.literal(false)],
@@ -136,6 +144,8 @@ export const ENDPOINT_KEYS = [
   'server',
   'type',
   'disabled',
+  'forClients',
+  'within',
 ] as const;
 export type EndpointKey = (typeof ENDPOINT_KEYS)[number];
 
@@ -182,6 +192,9 @@ const limits = z.strictObject({
 /** Everything beside the servers. */
 export const settingsSchema = z.object({
   $schema: z.string().optional(),
+  projects: z
+    .record(z.string(), z.strictObject({ mcpServers: z.record(z.string(), z.unknown()).optional() }))
+    .optional(),
   cache: z
     .strictObject({
       ttl: duration.optional().describe("The rule for whatever no server's rule matches."),
@@ -232,6 +245,10 @@ export const settingsSchema = z.object({
 export const configSchema = z.object({
   mcpServers: z.record(z.string(), serverSchema).describe('Upstream servers by name.'),
   ...settingsSchema.shape,
+  projects: z
+    .record(z.string(), z.strictObject({ mcpServers: z.record(z.string(), serverSchema) }))
+    .optional()
+    .describe("By a folder's absolute path: the servers that are on only there."),
 });
 
 /** A config as written in a file or passed to `createFederation`. */

@@ -4,7 +4,10 @@ import type { Grant, ProfileRules } from '../protocol/caller.js';
 import type { Topic } from '../protocol/vocabulary.js';
 import type { EndpointKey, ParsedRule, ParsedServer, ParsedSettings } from './schema.js';
 
-export interface Config extends Omit<ParsedSettings, '$schema' | 'cache' | 'limits' | 'clients' | 'jwt' | 'profiles'> {
+export interface Config extends Omit<
+  ParsedSettings,
+  '$schema' | 'projects' | 'cache' | 'limits' | 'clients' | 'jwt' | 'profiles'
+> {
   /** Absolute path of the file it came from. */
   file?: string;
   /** Enabled servers, in the order of the file. */

@@ -211,7 +211,8 @@ export function mayHoldState({ upstream, handshake }: ConnectionFacts): boolean 
 
 /** All saved lists under one such key are one server's: a change that is seen in one of them ends the others. */
 export function listedServerKey({ server: { endpoint, protocol }, login }: ServerFacts): unknown {
-  return [endpoint, protocol, login];
+  // The folder and the inherited variables are in each `ListKey`.
+  return [{ ...endpoint, cwd: undefined, inherit: undefined }, protocol, login];
 }
 
 /** What separates the saved lists of one server. `catalog/saved/record.ts` says when a folder or a client borrows. */
@@ -221,8 +222,10 @@ export type ListKey = {
   client: string;
   /** Empty unless the server asks for them. */
   roots: string;
-  /** The caller and the credentials. Lists never pass from one account to another. */
+  /** The caller and its headers. Lists never pass from one account to another. */
   account: string;
+  /** The credentials among the inherited variables, if any. Only lists that were seen without any pass to others. */
+  credentials: string;
   /** The program's files, and the proxy's release, since another may accept other items. */
   build: string;
 };
@@ -237,9 +240,10 @@ export function listKey(
   const short = (...values: unknown[]): string => digest(JSON.stringify(values)).slice(0, LIST_DIGEST_LENGTH);
   return {
     folder: short(path, folders),
-    client: short(introduced ? [introduced.era, introduced.info?.name, introduced.capabilities] : era, variables),
+    client: short(introduced ? [introduced.era, introduced.info?.name, introduced.capabilities] : era, variables, credentials),
     roots: roots && short(roots),
-    account: short(owner ? caller.id : key.caller, key.credential, credentials),
+    account: short(owner ? caller.id : key.caller, key.credential),
+    credentials: credentials?.length ? short(credentials) : '',
     build: short(code, PRODUCT.version),
   };
 }

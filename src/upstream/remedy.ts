@@ -1,3 +1,4 @@
+import { defaultConfigFile } from '../base/home.js';
 import { shellWord } from '../base/shell-word.js';
 import type { ServerConfig } from '../config/types.js';
 import type { UpstreamFailure } from '../protocol/failure.js';
@@ -22,5 +23,6 @@ export function defaultRemedy(
 }
 
 export function loginCommandFor(server: string, configFile = 'FILE'): string {
-  return `${PRODUCT.name} login ${shellWord(server)} --config ${shellWord(configFile)}`;
+  const option = configFile === defaultConfigFile() ? '' : ` --config ${shellWord(configFile)}`;
+  return `${PRODUCT.name} login ${shellWord(server)}${option}`;
 }

@@ -40,7 +40,7 @@ it('opencode, in both layouts', async () => {
   expect(report.notes).toEqual([]);
   expect(JSON.parse(report.sources[0].snippet).mcp.federate).toEqual({
     type: 'local',
-    command: [process.execPath, expect.any(String), 'serve', '--config', join(project, OUTPUT)],
+    command: [expect.stringContaining('mcp-federate'), 'serve', '--config', join(project, OUTPUT)],
     timeout: 200_000,
   });
 });

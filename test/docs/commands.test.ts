@@ -56,12 +56,16 @@ function asCommand(line: string): Command & { cwd: string } {
   if (line.includes(' import')) rmSync(join(cwd, 'mcp-federate.json'));
   writeFileSync(join(cwd, 'arguments.json'), '{"userId": "42", "bio": "Hello"}');
   const local = line
+    .replace(/ setup( --undo)?$/, '$& --yes')
     .replace(/ \| jq .*/, '')
     .replace('localhost:3000', new URL(proxy.url).host)
     .replace('--port 3000', '--port 0')
     .replace('127.0.0.1:4318', collector);
   const PATH = join(home, 'bin') + delimiter + process.env.PATH;
-  const env = { PATH, HOME: home, XDG_CONFIG_HOME: undefined, MCP_FEDERATE_HOME: home, BROWSER: 'true' };
+  // A line that edits the default config gets one of its own.
+  const own = /^mcp-federate (setup|add|remove|enable|disable) /.test(`${line} `) ? cwd : home;
+  writeConfig(config, join(own, 'config.json'));
+  const env = { PATH, HOME: home, XDG_CONFIG_HOME: undefined, MCP_FEDERATE_HOME: own, BROWSER: 'true' };
   return { command: 'sh', args: ['-c', `exec env ${local}`], cwd, env };
 }
 

@@ -77,7 +77,8 @@ describe('windows with and without Redis', () => {
     await writer.call('s__save', { id: 1 });
     expect(await reads(reader)).toEqual(['miss', 'hit']);
     await writer.call('s__other');
-    expect(await reads(await openWindow(configs[to]))).toEqual(['miss', 'miss']);
+    // A window bypasses the cache until it has reached Redis.
+    expect(await reads(await openWindow(configs[to]))).not.toContain('hit');
     await expect.poll(() => reads(reader)).toEqual(['hit', 'hit']);
 
     const saving = gate();

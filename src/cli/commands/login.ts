@@ -1,6 +1,6 @@
 import { ConfigError } from '../../config/errors.js';
 import { loadConfig } from '../../config/load.js';
-import type { HttpEndpoint } from '../../config/types.js';
+import type { HttpEndpoint, ServerConfig } from '../../config/types.js';
 import { suggest } from '../../config/checks/validate.js';
 import { ignore } from '../../base/waiting.js';
 import { Log } from '../../telemetry/log.js';
@@ -17,19 +17,24 @@ interface LoginFlags {
 }
 
 export async function loginCommand(name: string, options: LoginFlags): Promise<void> {
-  const { endpoint, explain } = findServer(name, options);
+  await logInTo(...findServer(name, options), options.browser ?? false);
+}
+
+export async function logInTo(server: ServerConfig, secrets: string[], browser: boolean): Promise<void> {
+  const { name } = server;
+  const { endpoint, explain } = remoteOf(server, secrets);
   if (!mayUseOAuth(endpoint)) {
     throw new ConfigError(`${name} has an Authorization header, which would win over a login. Remove it first`);
   }
   const { issuer } = await logIn(endpoint, (url) => {
     console.error(`To log in to ${printable(name)}, open this page:\n${url.href}`);
-    if (options.browser) openBrowser(url);
+    if (browser) openBrowser(url);
   }).catch((error: unknown) => Promise.reject(new Error(`${name}: ${explain(error)}`)));
   console.log(printable(`Logged in to ${name} through ${issuer}.`));
 }
 
 export async function logoutCommand(name: string, options: LoginFlags): Promise<void> {
-  const { endpoint, explain } = findServer(name, options);
+  const { endpoint, explain } = remoteOf(...findServer(name, options));
   const login = await logOut(endpoint);
   await forgetServer(name);
   console.log(printable(login?.tokens ? `Logged out of ${name}.` : `There was no login to ${name}.`));
@@ -39,14 +44,18 @@ export async function logoutCommand(name: string, options: LoginFlags): Promise<
   );
 }
 
-function findServer(
-  name: string,
-  options: LoginFlags,
-): { endpoint: HttpEndpoint; explain: (error: unknown) => string } {
+function findServer(name: string, options: LoginFlags): [ServerConfig, secrets: string[]] {
   const { servers, secrets } = loadConfig(options.config);
-  const endpoint = servers.find((server) => server.name === name)?.endpoint;
-  const names = servers.map((server) => server.name);
-  if (!endpoint) throw new ConfigError(`There is no enabled server "${name}". ${suggest(name, names)}`);
+  const server = servers.find((each) => each.name === name);
+  const names = servers.map((each) => each.name);
+  if (!server) throw new ConfigError(`There is no enabled server "${name}". ${suggest(name, names)}`);
+  return [server, secrets];
+}
+
+function remoteOf(
+  { name, endpoint }: ServerConfig,
+  secrets: string[],
+): { endpoint: HttpEndpoint; explain: (error: unknown) => string } {
   if (endpoint.type === 'unusable') throw new ConfigError(`${name}: ${endpoint.reason}`);
   if (!('url' in endpoint)) throw new ConfigError(`${name} has no "url", so there is nothing to log in to`);
   const log = new Log(ignore);

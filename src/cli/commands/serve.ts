@@ -19,6 +19,7 @@ export interface ServeOptions {
   host?: string;
   ttl?: string;
   profile?: string;
+  client?: string;
   logLevel: Severity;
 }
 
@@ -28,7 +29,8 @@ const FIRST_LIST_MS = 5;
 
 export async function serveCommand(options: ServeOptions): Promise<void> {
   if (options.host !== undefined && options.port === undefined) throw new ConfigError('--host needs --port');
-  const load = (): Config => withProfile(loadConfig(options.config, { ttl: options.ttl }), options.profile);
+  const { ttl, client } = options;
+  const load = (): Config => withProfile(loadConfig(options.config, { ttl, client }), options.profile);
   const log = new Log(stderrSink(), options.logLevel);
   const host = new Host(load(), log, { localStore: true });
   refuseOwnDescendant(options.config);

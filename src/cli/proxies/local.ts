@@ -26,8 +26,8 @@ export class LocalProxy implements Proxy {
   readonly #calls = new Set<Call>();
   #interrupted = false;
 
-  constructor(file: string, target: CommandTarget) {
-    const config = loadConfig(file);
+  constructor(file: string, target: CommandTarget, client?: string) {
+    const config = loadConfig(file, { client });
     refuseOwnDescendant(file);
     this.warnings = config.warnings;
     const started = concerned(config, target);

@@ -1,9 +1,10 @@
+import { defaultConfigFile } from '../../base/home.js';
 import type { OutputOptions } from '../output.js';
-import { UsageError } from '../usage-error.js';
 import type { CommandTarget, Proxy } from './proxy.js';
 
 export interface ProxyOptions extends OutputOptions {
   config?: string;
+  client?: string;
   url?: string;
   token?: string;
 }
@@ -21,8 +22,10 @@ export async function withProxy(
   }
 }
 
-async function open({ config, url, token }: ProxyOptions, target: CommandTarget): Promise<Proxy> {
+async function open(
+  { config = defaultConfigFile(), client, url, token }: ProxyOptions,
+  target: CommandTarget,
+): Promise<Proxy> {
   if (url !== undefined) return new (await import('./remote.js')).RemoteProxy(url, token);
-  if (config !== undefined) return new (await import('./local.js')).LocalProxy(config, target);
-  throw new UsageError('Name a config with --config FILE, or a running proxy with --url URL');
+  return new (await import('./local.js')).LocalProxy(config, target, client);
 }

@@ -4,6 +4,7 @@ import { membersAt, valueAt } from '../dialects/dialect.js';
 import { asToolPrefix } from '../dialects/tool-rules.js';
 import type { Client, Location, ProjectScope } from './client.js';
 import { plainEntry } from './entries.js';
+import { claudeCodeGuards } from './guards/claude-code.js';
 import { bySystem, foldersDownTo, inHome, inProject, jsonIn, listed, located } from './places.js';
 
 const userFile = (): string => join(process.env.CLAUDE_CONFIG_DIR || inHome(), '.claude.json');
@@ -49,6 +50,8 @@ export const claudeCode: Client = {
   privateProject,
   knownProjects: () => membersAt(jsonIn(userFile()), ['projects']).map(([folder]) => resolve(folder)),
   startsInProject: true,
+  guards: claudeCodeGuards,
+  rewritesUserFile: true,
 
   whyUnapproved({ name }, folder, files) {
     const recorded = membersAt(files.find(({ file }) => file === resolve(userFile()))?.document, ['projects']);

@@ -3,6 +3,7 @@ import type { ClientDialect, Keys } from '../dialects/dialect.js';
 import type { ServerEntry } from '../dialects/entry.js';
 import type { SwitchReader } from '../dialects/switches.js';
 import type { ServerInput } from '../schema.js';
+import type { Guards } from './guards/guards.js';
 
 /**
  * Where a project's file applies: in the whole `repository` with its worktrees, in the `checkout`'s folder that holds
@@ -84,6 +85,11 @@ export interface Client {
   whyUnapproved?(this: void, entry: ServerEntry, folder: string, files: ParsedFile[]): string | undefined;
   /** The time limit that a file sets for calls to all servers without their own. */
   callTimeout?(this: void, document: unknown): string | undefined;
+
+  /** Unset for a client that keeps approvals in a server's entry, or in no file. */
+  guards?: Guards;
+  /** It keeps its state in the user's file, and so rewrites that all the time. */
+  rewritesUserFile?: true;
 
   /** The entry that starts the proxy, passes `variables` on and waits long enough for `servers`. */
   entry(this: void, launch: Launch, variables: Variables, servers: ServerInput[]): ProxyEntry;

@@ -7,6 +7,7 @@ import { switchReader } from '../dialects/switches.js';
 import { readText } from '../files/json.js';
 import type { Client } from './client.js';
 import { callLimit, passedOn, PROXY_NAME, startSeconds, unlessEmpty } from './entries.js';
+import { codexGuards } from './guards/codex.js';
 import { foldersDownTo, inHome, inProject, located } from './places.js';
 
 const userFile = (): string => join(process.env.CODEX_HOME || inHome('.codex'), 'config.toml');
@@ -50,6 +51,7 @@ export const codex: Client = {
     }
   },
   startsInProject: true,
+  guards: codexGuards,
 
   whyUntrusted(project, files) {
     const recorded = files.flatMap((file) => (file.project ? [] : membersAt(file.document, ['projects'])));

@@ -5,6 +5,7 @@ import { sameName, switchReader } from '../dialects/switches.js';
 import { applyRules, toolsUnder } from '../dialects/tool-rules.js';
 import type { Client, Location } from './client.js';
 import { plainEntry } from './entries.js';
+import { geminiGuards } from './guards/gemini.js';
 import { bySystem, foldersDownTo, inHome, inProject, jsonIn, listed, located, plainPlaces } from './places.js';
 
 const readEnablement = switchReader(
@@ -121,6 +122,7 @@ export const gemini: Client = {
     return [...new Set(recorded.map(([folder]) => resolve(folder)))];
   },
   startsInProject: true,
+  guards: geminiGuards,
 
   whyUntrusted(project, files) {
     const asks = files

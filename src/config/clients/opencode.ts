@@ -10,6 +10,7 @@ import { escapeVariables } from '../dialects/references.js';
 import { applyRules, asToolPrefix, toolsUnder } from '../dialects/tool-rules.js';
 import type { Client } from './client.js';
 import { callLimit, PROXY_NAME, unlessEmpty } from './entries.js';
+import { opencodeGuards } from './guards/opencode.js';
 import { bySystem, dotConfig, firstExisting, foldersDownTo, inHome, inProject, located, within } from './places.js';
 
 const FILES = ['opencode.json', 'opencode.jsonc'];
@@ -116,6 +117,7 @@ export const opencode: Client = {
   projectScope: 'checkout',
   knownProjects: () => [],
   startsInProject: true,
+  guards: opencodeGuards,
 
   switches: readRules,
   callTimeout(document) {

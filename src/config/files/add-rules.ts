@@ -1,6 +1,7 @@
 import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { Diagnostics } from '../checks/diagnostics.js';
 import { translateDocument } from '../dialects/document.js';
+import { selectEntries } from '../sections/selection.js';
 import { Draft } from './edit/edit.js';
 import { wrappedInList } from './edit/json.js';
 import { readJsonSource, readText } from './json.js';
@@ -10,12 +11,14 @@ const BOM = Buffer.from('\uFEFF');
 /** `rules` holds JSON texts by server. They go to the end of its `cache`, unless that is false. Returns how many did. */
 export function addCacheRules(file: string, rules: Map<string, string[]>): number {
   const source = readJsonSource(file);
-  const { entries = [] } = translateDocument(source, new Diagnostics(source));
+  const diagnostics = new Diagnostics(source);
+  const { entries: outer = [], settings } = translateDocument(source, diagnostics);
+  const entries = selectEntries(outer, settings.projects, {}, diagnostics);
   let text = readText(file);
   let added = 0;
   for (const { name, keys, locate } of entries) {
     const texts = rules.get(name) ?? [];
-    if (texts.length === 0 || keys.cache === false) continue;
+    if (texts.length === 0 || keys.cache === false || keys.disabled) continue;
     const path = locate(['cache']);
     const draft = new Draft(file, keys.cache === undefined ? text : wrappedInList(text, path));
     if (keys.cache === undefined) draft.insert(path, [], 'last');

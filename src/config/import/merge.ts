@@ -74,7 +74,7 @@ function mergeInto(original: ImportedServer, added: ImportedServer, note: (text:
   };
 }
 
-function longer(a: string | undefined, b: string | undefined): string | undefined {
+export function longer(a: string | undefined, b: string | undefined): string | undefined {
   return (duration.safeParse(a).data ?? 0) < (duration.safeParse(b).data ?? 0) ? b : a;
 }
 

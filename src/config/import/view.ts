@@ -15,6 +15,8 @@ export interface ClientView {
   files: { file: string; project?: string; managed: boolean; document: unknown }[];
   /** The files and entries that could not be read. */
   problems: string[];
+  /** Those of them that concern a whole file. */
+  unreadable: string[];
   /** Whether the client would start a user-wide entry of this name here. `keys` are the client's. */
   admits(this: void, name: string, keys: Record<string, unknown>): boolean;
 }
@@ -74,6 +76,7 @@ export async function viewOf(client: Client, folder: string | undefined): Promis
       ...reading.unreadable.flatMap(({ problems }) => problems),
       ...definitions.flatMap(({ entry }) => entry.flaws),
     ],
+    unreadable: reading.unreadable.flatMap(({ problems }) => problems),
     admits: (name, written) => !fileAgainst(name, written, client, trusted) && !whyAllOff(reading),
   };
 }

@@ -118,7 +118,7 @@ export function markDue({ copies }: ServerRecord): void {
 }
 
 /** A failure may be due to the folder or the code, and says nothing of others. */
-const placeOf = ({ folder, account, build }: ListKey): string => folder + account + build;
+const placeOf = ({ folder, account, credentials, build }: ListKey): string => folder + account + credentials + build;
 
 /** The server has failed for `key`. Without one, it has outlasted a wait. */
 export function noteStall(record: ServerRecord, key?: ListKey): void {
@@ -161,7 +161,7 @@ export function choose(record: ServerRecord, key: ListKey): Choice | undefined {
 /** A part passes to another folder once two folders have had it, and likewise for clients. */
 function lends(lender: Copy, name: PartName, key: ListKey, copies: Copy[]): boolean {
   const digest = trusted(lender, name)?.digest;
-  if (digest === undefined) return false;
+  if (digest === undefined || (lender.key.credentials && lender.key.credentials !== key.credentials)) return false;
   const equal = copies.filter((copy) => trusted(copy, name)?.digest === digest);
   return (['folder', 'client'] as const).every(
     (field) => lender.key[field] === key[field] || equal.some((copy) => copy.key[field] !== lender.key[field]),

@@ -1,7 +1,7 @@
 import { andThen } from '../../../base/middleware.js';
 import { afterHandshake, type KnownEras } from '../../../protocol/handshake.js';
 import { asString } from '../../../protocol/json/json.js';
-import { ALL_KINDS, type Kind, KINDS } from '../kinds.js';
+import { ALL_KINDS, type Kind } from '../kinds.js';
 import type { FetchedList, ListMemory } from '../list-options.js';
 import type { ListState } from '../list-state.js';
 import type { SavedOptions } from './options.js';
@@ -136,7 +136,8 @@ export class SavedCatalog implements ListMemory {
     if (this.options.documents.record.copies.length > 0) {
       for (const [kind, digest] of digests) this.#held.set(kind, digest);
     }
-    for (const kind of ALL_KINDS) if (changed.includes(kind)) this.options.outdated(KINDS[kind].topic);
+    // Other tools or prompts are a sign of other code. Resources change with the data.
+    for (const topic of ['tools', 'prompts'] as const) if (changed.includes(topic)) this.options.outdated(topic);
   }
 }
 
