@@ -9,6 +9,7 @@ import { variablesOf } from '../config/import/portable.js';
 import { profilesFor } from '../config/import/profiles.js';
 import { snippetFor } from '../config/import/snippet.js';
 import type { ServerInput } from '../config/schema.js';
+import { unmatchedGuards } from '../setup/guards/unmatched.js';
 import { installLauncher, proxyLaunch } from '../setup/launch.js';
 
 /** What `--json` prints. It holds no value from a server's entry, so no secret. */
@@ -42,6 +43,7 @@ export async function importCommand(files: string[], options: { output?: string;
     );
   }
 
+  notes.push(...new Set(sources.flatMap(unmatchedGuards)));
   installLauncher();
   const keysOf = (some: typeof servers): ServerInput[] => some.map(({ keys }) => keys);
   const report: ImportReport = {

@@ -240,7 +240,11 @@ export function listKey(
   const short = (...values: unknown[]): string => digest(JSON.stringify(values)).slice(0, LIST_DIGEST_LENGTH);
   return {
     folder: short(path, folders),
-    client: short(introduced ? [introduced.era, introduced.info?.name, introduced.capabilities] : era, variables, credentials),
+    client: short(
+      introduced ? [introduced.era, introduced.info?.name, introduced.capabilities] : era,
+      variables,
+      credentials,
+    ),
     roots: roots && short(roots),
     account: short(owner ? caller.id : key.caller, key.credential),
     credentials: credentials?.length ? short(credentials) : '',

@@ -144,7 +144,7 @@ it('Copilot CLI, Kiro, Amazon Q, Cline and the packaged Claude Desktop', async (
   const packaged = 'AppData/Local/Packages/Claude_abc123/LocalCache/Roaming/Claude/claude_desktop_config.json';
   place(home, packaged, one('desktop', { command: 'desktop' }));
 
-  expect((await run()).notes).toEqual([]);
+  expect((await run()).notes).toEqual([expect.stringMatching(/amazonq.*will stop matching "q"/)]);
   expect(written()).toEqual({
     copilot: { url, headers: { A: '${KEY}' }, allow: { tools: ['a'] }, oauth: { clientId: 'app', callbackPort: 4100 } },
     kiro: { url: `${url}/k`, oauth: { scopes: ['read'] }, requestTimeout: '120000ms' },

@@ -77,9 +77,10 @@ describe('one file', () => {
   it('recognises its own snippet the next time', async () => {
     const { sources } = await run(CLIENT_FILES.Cline!);
     const { command, args } = JSON.parse(sources[0].snippet).mcpServers.federate;
-    expect(args.slice(1)).toEqual(['serve', '--config', join(project, OUTPUT)]);
-    const built = { command, args: [args[0].replace('src/cli', 'dist/cli'), ...args.slice(1)] };
-    const file = writeConfig({ mcpServers: { mine: built, federate: { url: 'http://127.0.0.1:3000/mcp' } } });
+    expect(args.slice(-3)).toEqual(['serve', '--config', join(project, OUTPUT)]);
+    const file = writeConfig({
+      mcpServers: { mine: { command, args }, federate: { url: 'http://127.0.0.1:3000/mcp' } },
+    });
     await expect(printed([file], { output: 'again.json' })).rejects.toThrow('No server to import');
   });
 });

@@ -207,3 +207,15 @@ it.skipIf(process.platform === 'win32')("the entry outlives a version manager's 
   expect(user.text('.mcp-federate/bin/mcp-federate')).toContain(node);
   expect(await toolNames(await user.open('claude-code', '', { PATH: '' }))).toEqual(['one__one']);
 });
+
+it('import names the guards that will stop matching', async () => {
+  const user = newUser();
+  user.put('.claude.json', { mcpServers: { git: { command: 'git-server' }, db: { command: 'db-server' } } });
+  const hooks = { PreToolUse: [{ matcher: 'mcp__db__drop', hooks: [{ type: 'command', command: 'guard' }] }] };
+  user.put('.claude/settings.json', { permissions: { ask: ['mcp__git__push'] }, hooks });
+  const { notes } = JSON.parse((await user.run(['import', '--json'])).stdout);
+  expect(notes).toEqual([
+    expect.stringMatching(/ask rule "mcp__git__push" will stop matching "git".*mcp__federate__git__$/),
+    expect.stringMatching(/hook for "mcp__db__drop" will stop matching "db"/),
+  ]);
+});

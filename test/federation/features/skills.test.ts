@@ -192,7 +192,8 @@ it('does not warm the files of skills', async () => {
 });
 
 it('advertises skills only if a server has them, and lists saved ones without starting any', async () => {
-  const [plain, docs] = [await puppet(), await skillPuppet([await skillEntry('hr', { 'SKILL.md': markdown('hr') })])];
+  const plain = await puppet({ capabilities: { resources: {} } });
+  const docs = await skillPuppet([await skillEntry('hr', { 'SKILL.md': markdown('hr') })]);
   const without = await openWindow({ mcpServers: { plain: plain.entry } }, { era: 'modern' });
   expect(without.sdk.getServerCapabilities().extensions).toBeUndefined();
   await without.close();
