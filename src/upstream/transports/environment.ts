@@ -3,6 +3,7 @@ import { forThisTurn } from '../../base/for-this-turn.js';
 import { anyGlob } from '../../base/glob.js';
 import type { StdioEndpoint } from '../../config/types.js';
 import { isCredential } from '../../config/values/secrets.js';
+import { isPerLaunch } from './per-launch.js';
 
 /** Names the config files of the proxies above a process, so that one that is started by itself can tell. */
 export const ANCESTRY_VARIABLE = 'MCP_FEDERATE_ANCESTRY';
@@ -30,15 +31,6 @@ const isNpmInvocation = anyOf(
   'NPM_CONFIG_PACKAGE NPM_CONFIG_CALL NPM_CONFIG_YES NPM_CONFIG_LOCAL_PREFIX NPM_CONFIG_GLOBAL_PREFIX NPM_CONFIG_USER_AGENT',
   'NPM_CONFIG_NPM_VERSION NPM_CONFIG_NODE_GYP NPM_CONFIG_INIT_MODULE NPM_CONFIG_WORKSPACE* NPM_CONFIG_GLOBAL UV_RUN_*',
 );
-/** These differ between two windows of one user, and say nothing about what a server offers. */
-const isIncidental = anyOf(
-  `_ PATH PWD OLDPWD INIT_CWD SHLVL SHELL TMPDIR ${ANCESTRY_VARIABLE} INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID MANAGERPID`,
-  'TERM* COLOR* COLUMNS LINES LS_COLORS LC_TERMINAL* GPG_TTY WINDOW* TMUX* STY ZELLIJ* ITERM_* KITTY_* WEZTERM_* GHOSTTY_* WT_*',
-  'ALACRITTY_* GNOME_TERMINAL_* KONSOLE_* STARSHIP_* ATUIN_* P9K_* FNM_MULTISHELL_PATH SECURITYSESSIONID XPC_* __CF* WSL_INTEROP',
-  'DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_* DESKTOP_* SSH_* XDG_SESSION_* XDG_SEAT* XDG_VTNR XDG_ACTIVATION_TOKEN',
-  'VSCODE_* CURSOR_TRACE_ID CLAUDECODE CLAUDE_CODE_* CLAUDE_PID CODEX_THREAD_ID OPENCODE_PID NPM_LIFECYCLE_* NPM_COMMAND',
-  'AI_AGENT AGENT OPENCODE GEMINI_CLI GEMINI_CLI_* COREPACK_ENABLE_AUTO_PIN NODEFAULTCURRENTDIRECTORYINEXEPATH',
-);
 
 /** The proxy's own, in the order of their names. Reading `process.env` is slow, so servers that are set up together share this. */
 const ownVariables = forThisTurn(() =>
@@ -48,7 +40,7 @@ const ownVariables = forThisTurn(() =>
     .map((name) => {
       const [upper, value = ''] = [name.toUpperCase(), process.env[name]];
       const byDefault = isBasic(upper) || (isSetting(upper) && !isCredential(upper, value));
-      return { name, value, byDefault, incidental: isIncidental(upper) };
+      return { name, value, byDefault, perLaunch: isPerLaunch(upper, value) };
     }),
 );
 
@@ -66,8 +58,10 @@ export function environmentOf(endpoint: StdioEndpoint): Record<string, string> {
 
 /** The inherited variables that may change what a server lists or answers. */
 export function identifyingVariables(endpoint: StdioEndpoint): Record<'variables' | 'credentials', string[]> {
+  // Whoever lists a variable by its name means it.
+  const isNamed = (name: string): boolean => endpoint.inherit?.globs.includes(name) ?? false;
   const identifying = inheritedBy(endpoint).filter(
-    ({ name, incidental }) => !incidental && !Object.hasOwn(endpoint.env, name),
+    ({ name, perLaunch }) => (!perLaunch || isNamed(name)) && !Object.hasOwn(endpoint.env, name),
   );
   const found = { variables: [] as string[], credentials: [] as string[] };
   for (const { name, value } of identifying) {
