@@ -3,7 +3,7 @@ import { plural } from '../../base/format.js';
 import { printable } from '../../base/printable.js';
 import type { Client } from '../../config/clients/client.js';
 import { messageOf } from '../../protocol/errors.js';
-import { apply, planUndo, prepare, type Step, undo } from '../../setup/changes/changes.js';
+import { apply, planUndo, prepare, removeLeftovers, type Step, undo } from '../../setup/changes/changes.js';
 import { clientsNamed } from '../../setup/clients.js';
 import { installLauncher } from '../../setup/launch.js';
 import { prepareHome } from '../../setup/own-config.js';
@@ -35,7 +35,10 @@ export async function setupCommand(names: string[], options: SetupOptions): Prom
     process.on(signal, () => process.exit(128 + constants.signals[signal]));
   }
   if (options.undo) return takeBack(names.length > 0 ? named : undefined, options);
-  if (!options.dryRun) prepareHome();
+  if (!options.dryRun) {
+    prepareHome();
+    removeLeftovers();
+  }
   const start = prober(options);
   const planned = async (): Promise<{ plan: Plan; steps: Step[] }> => {
     const clients = names.length > 0 ? named : named.filter(({ switchesUnread }) => !switchesUnread);
