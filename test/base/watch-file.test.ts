@@ -2,9 +2,10 @@ import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { watchFile } from '../../src/base/watch-file.js';
-import { onCleanup, tempDir } from '../support/index.js';
+import { onCleanup, requireSystem, tempDir } from '../support/index.js';
 
 it('sees a file appear, change and go by events, and a symlink swapped further up by its poll', async () => {
+  requireSystem('posix', 'symbolic links');
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
   onCleanup(() => vi.useRealTimers());
   const root = tempDir();

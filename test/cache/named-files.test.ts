@@ -6,6 +6,7 @@ import { filesNamedIn, stillUnchanged } from '../../src/cache/named-files.js';
 import {
   cacheStatus,
   gate,
+  isSystem,
   puppet,
   type PuppetOptions,
   requireProgram,
@@ -85,7 +86,8 @@ describe('an entry that names a file', () => {
   it('ends however the arguments spell it, and no other entry does', async () => {
     const { folder, file, uri, write, client, look } = await setup();
     const link = join(folder, 'link');
-    fs.symlinkSync(file, link);
+    // Windows lets everyone make hard links only.
+    (isSystem('posix') ? fs.symlinkSync : fs.linkSync)(file, link);
     await settled(link);
     const spellings = [{ a: [{ b: [1, file] }] }, { [file]: true }, { uri }, { a: `file://${file}` }, { a: link }];
     const all = () => Promise.all([...spellings, { a: '~/price list.txt' }].map(look)).then((got) => new Set(got));

@@ -7,7 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { join, relative } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { CLIENT_FILES, clientFile } from '../config/clients.js';
-import { type Command, onCleanup, puppet, runCli, tempDir, tool } from '../support/index.js';
+import { type Command, onCleanup, puppet, requireSystem, runCli, tempDir, tool } from '../support/index.js';
 
 const COMMANDS = ['npx', 'uvx', 'node', 'python', 'sh', 'legacy-server'];
 /** Those that the files allow or deny. */
@@ -44,7 +44,8 @@ async function sseOrigin() {
 }
 
 // The files stay as they are, but for their hosts. Their commands are stand-ins, alone on the PATH.
-describe.skipIf(process.platform === 'win32')("a client's file imports and passes check", () => {
+describe("a client's file imports and passes check", () => {
+  requireSystem('posix', 'shell scripts as stand-ins');
   let root: string;
   let bin: string;
   let origins: { http: string; sse: string };

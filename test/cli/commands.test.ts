@@ -10,6 +10,7 @@ import {
   puppet,
   type Puppet,
   requireProgram,
+  requireSystem,
   runCli,
   startHttpProxy,
   startProcess,
@@ -182,6 +183,7 @@ describe('from a config', () => {
   });
 
   it('ends a stubborn server on Ctrl-C', async () => {
+    requireSystem('posix', 'SIGINT');
     const file = join(tempDir(), 'pid');
     const script = `process.on('SIGTERM', () => {}); setInterval(() => {}, 1e3); fs.writeFileSync(${JSON.stringify(file)}, String(process.pid))`;
     const running = startProcess(cliCommand(['check', ...withConfig({ stubborn: node(script) })]));
@@ -249,7 +251,8 @@ describe('against a running proxy', () => {
   );
 });
 
-describe.runIf(process.platform === 'linux')('on a terminal', () => {
+describe('on a terminal', () => {
+  requireSystem('linux', "util-linux's script");
   requireProgram('script');
   const SAFE = String.raw`plain\u001b]0;title\u0007\u009b2J\u202e`;
 

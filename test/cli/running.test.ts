@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { LocalStore } from '../../src/cache/stores/local/store.js';
 import { Log } from '../../src/telemetry/log.js';
@@ -9,6 +9,7 @@ import {
   onCleanup,
   puppet,
   requireProgram,
+  requireSystem,
   runCli,
   startHttpProxy,
   startStdioProxy,
@@ -70,8 +71,9 @@ it('finds every running proxy, narrows them down, and purges them all', async ()
     },
     { pid: shared.pid, transport: 'http', url: shared.url, upstreams },
   ]);
-  symlinkSync(window.configPath, join(cwd, 'link.json'));
-  expect(await Promise.all([pids('--config', join(cwd, 'link.json')), pids('--pid', `${shared.pid}`)])).toEqual([
+  symlinkSync(dirname(window.configPath), join(cwd, 'link'), 'junction');
+  const linked = join(cwd, 'link', basename(window.configPath));
+  expect(await Promise.all([pids('--config', linked), pids('--pid', `${shared.pid}`)])).toEqual([
     [window.pid],
     [shared.pid],
   ]);
@@ -88,12 +90,14 @@ it('finds every running proxy, narrows them down, and purges them all', async ()
   ]);
   expect(shared.stderr()).toMatch(/"audit".*"operator".*\/api\/purge/);
 
+  requireSystem('posix', 'a shutdown by SIGTERM');
   await Promise.all([window.client.close(), window.exit, shared.stop()]);
   expect([files(), await run('status')]).toEqual([[], { proxies: [] }]);
   expect(await runCli(['dashboard'])).toMatchObject({ code: 1, stderr: expect.stringContaining('No proxy of yours') });
 });
 
 it.each(['home', 'long'.repeat(30)])('cleans up after killed proxies, in a private folder in %s', async (name) => {
+  requireSystem('posix', 'socket files and their modes');
   process.env.MCP_FEDERATE_HOME = join(tempDir(), name);
   mkdirSync(folder(), { recursive: true, mode: 0o777 });
   const socketOf = () => {
@@ -117,6 +121,7 @@ it.each(['home', 'long'.repeat(30)])('cleans up after killed proxies, in a priva
 });
 
 it('does not wait for ever on a suspended proxy', async () => {
+  requireSystem('posix', 'SIGSTOP');
   const { server, config } = await notes();
   const [stopped, running] = await Promise.all([openWindow(config), openWindow()]);
   await stopped.client.read('mcp://notes/note://1');
@@ -172,7 +177,8 @@ it('serves with a home that it cannot write to, and says so once', async () => {
   expect(await pids()).toEqual([]);
 });
 
-describe.runIf(process.platform === 'linux')('on a terminal', () => {
+describe('on a terminal', () => {
+  requireSystem('linux', "util-linux's script");
   requireProgram('script');
 
   it('says that no proxy runs, and then that a server sleeps', async () => {

@@ -1,7 +1,16 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { cliCommand, connect, connectRaw, gate, puppet, startHttpProxy, startHttpServer } from '../support/index.js';
+import {
+  cliCommand,
+  connect,
+  connectRaw,
+  gate,
+  puppet,
+  requireSystem,
+  startHttpProxy,
+  startHttpServer,
+} from '../support/index.js';
 import { startProxy, tempDir, textResult, tool, TRANSPORTS, upstreamStatus, writeConfig } from '../support/index.js';
 import { echoUri, freePort, namesOf, unruly, untilStatus } from '../support/unruly.js';
 
@@ -82,6 +91,7 @@ describe('reload', () => {
     writeConfig(config, proxy.configPath);
     await proxy.waitForStderr(/was reloaded/);
     expect(await client.readText('mcp://a/own://pid')).toBe(pid);
+    requireSystem('posix', 'SIGHUP');
     writeConfig('VERSION=2', envFile);
     proxy.child.kill('SIGHUP');
     await expect.poll(async () => JSON.parse(await client.readText('mcp://a/own://env')).VERSION).toBe('2');
@@ -89,6 +99,8 @@ describe('reload', () => {
 });
 
 describe.for(TRANSPORTS)('shutdown over %s', (transport) => {
+  requireSystem('posix', 'SIGTERM and SIGINT');
+
   async function stopDuringCall(drain: string) {
     const slow = await slowServer();
     const proxy = await startProxy(transport, { limits: { drain }, mcpServers: { a: slow.server.entry } });
@@ -162,6 +174,7 @@ describe('proxies behind proxies', () => {
     const works = async () =>
       namesOf((await client.request('tools/list')).tools).filter((name) => name.endsWith('work'));
     await expect.poll(works).toEqual(['good__work']);
+    requireSystem('posix', 'SIGHUP');
     writeConfig(looping({ own: unruly().entry }), b.configPath);
     await b.waitForStderr(/own is up/);
     a.child.kill('SIGHUP');

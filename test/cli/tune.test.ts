@@ -12,6 +12,7 @@ import {
   cliCommand,
   connect,
   puppet,
+  requireSystem,
   runCli,
   startProcess,
   tempDir,
@@ -207,6 +208,7 @@ describe('the edit of --write', () => {
     ['"command": "x", "cache": false', '"command": "x", "cache": false'],
   ])('changes nothing else in %j', (before, after) => {
     const [file, link] = [writeConfig(entry(before)), join(tempDir(), 'link.json')];
+    requireSystem('posix', 'symbolic links and file modes');
     chmodSync(file, 0o640);
     symlinkSync(file, link);
     addCacheRules(link, new Map([['s', [A, B]]]));

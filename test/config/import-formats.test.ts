@@ -3,7 +3,7 @@ import { parse as parseToml } from 'smol-toml';
 import { beforeEach, expect, it, vi } from 'vitest';
 import { parse as parseYaml } from 'yaml';
 import { serversIn } from './clients.js';
-import { newUser, OUTPUT, place, printed, run, written } from './importing.js';
+import { GOOSE, newUser, OUTPUT, place, printed, run, written } from './importing.js';
 
 let home: string;
 let project: string;
@@ -68,7 +68,7 @@ extensions:
     enabled: false
   twice: { cmd: twice, enabled: false, enabled: true }
 `;
-  place(home, '.config/goose/config.yaml', config.replaceAll('\n', '\r\n'));
+  place(home, `${GOOSE}/config.yaml`, config.replaceAll('\n', '\r\n'));
   const { notes, sources } = await run();
   expect(written()).toEqual({
     notes: {

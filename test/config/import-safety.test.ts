@@ -7,7 +7,7 @@ import { loadConfig } from '../../src/config/load.js';
 import { withProfile } from '../../src/config/sections/profiles.js';
 import { tempDir } from '../support/index.js';
 import { serversIn } from './clients.js';
-import { newUser, OUTPUT, place, printed, run, written } from './importing.js';
+import { newUser, OUTPUT, place, printed, run, written, ZED } from './importing.js';
 
 let home: string;
 let project: string;
@@ -154,7 +154,7 @@ it("keeps a client's time limit for all servers, and its web proxy", async () =>
   vi.stubEnv('HTTPS_PROXY', 'http://127.0.0.1:1');
   place(home, '.codex/config.toml', '[mcp_servers.web]\nurl = "https://web.example"');
   const servers = { slow: { command: 'slow' }, quick: { command: 'quick', timeout: 20 } };
-  place(home, '.config/zed/settings.json', { context_server_timeout: 600, context_servers: servers });
+  place(home, `${ZED}/settings.json`, { context_server_timeout: 600, context_servers: servers });
   const [codex, zed] = (await run()).sources;
   expect(parseToml(codex.snippet)).toMatchObject({ mcp_servers: { federate: { env_vars: ['HTTPS_PROXY'] } } });
   expect(JSON.parse(zed.snippet).context_servers.federate.timeout).toBe(600);

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, it } from 'vitest';
-import { newUser, place, run, written } from './importing.js';
+import { GOOSE, newUser, place, run, written } from './importing.js';
 
 let home: string;
 let project: string;
@@ -112,7 +112,7 @@ const CASES: [string, Record<string, object | string>, object, object?][] = [
   ],
   [
     'Goose never allows',
-    { '~/.config/goose/config.yaml': goose, '~/.config/goose/permission.yaml': 'user:\n  never_allow: [db__drop]' },
+    { [`~/${GOOSE}/config.yaml`]: goose, [`~/${GOOSE}/permission.yaml`]: 'user:\n  never_allow: [db__drop]' },
     deny('drop'),
   ],
   [
@@ -135,7 +135,7 @@ describe('with only the file of the servers named', () => {
 it("reads the switches of the project that a named file is in, and Cursor's for this one", async () => {
   const other = place(home, 'other/.mcp.json', both);
   place(home, '.claude.json', { projects: { [`${home}/other`]: { disabledMcpjsonServers: ['db'] } } });
-  place(home, `.cursor/projects/${project.slice(1).replace(/[\W_]+/g, '-')}/mcp-disabled.json`, '["notes"]');
+  place(home, `.cursor/projects/${project.replace(/^\//, '').replace(/[\W_]+/g, '-')}/mcp-disabled.json`, '["notes"]');
   await run(other, place(home, '.cursor/mcp.json', { mcpServers: { notes: { command: 'notes' } } }));
   expect(Object.values<Record<string, unknown>>(written()).map(restrictionsOf)).toEqual([OFF, {}, OFF]);
 });

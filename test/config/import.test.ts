@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse as parseToml } from 'smol-toml';
 import { beforeEach, describe, expect, it, vi } from 'vitest';
-import { writeConfig } from '../support/index.js';
+import { requireSystem, writeConfig } from '../support/index.js';
 import { clientFile, CLIENT_FILES, serversIn } from './clients.js';
 import { newUser, OUTPUT, place, printed, run, written } from './importing.js';
 
@@ -71,6 +71,7 @@ describe('one file', () => {
     expect(text).toContain('federate: left out: it is the proxy itself');
     expect(text).toContain('"API_TOKEN": "${API_TOKEN}"');
     expect(text).not.toMatch(/from-the-shell|tracker-0123456789/);
+    requireSystem('posix', 'file modes');
     expect(statSync(OUTPUT).mode & 0o777).toBe(0o600);
   });
 

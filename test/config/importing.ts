@@ -2,9 +2,12 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { vi } from 'vitest';
 import { importCommand } from '../../src/cli/import.js';
-import { onCleanup, tempDir, writeConfig } from '../support/index.js';
+import { isSystem, onCleanup, tempDir, writeConfig } from '../support/index.js';
 
 export const OUTPUT = 'mcp-federate.json';
+/** These clients' folders, from the home folder. */
+export const GOOSE = isSystem('posix') ? '.config/goose' : 'AppData/Roaming/Block/goose/config';
+export const ZED = isSystem('posix') ? '.config/zed' : 'AppData/Roaming/Zed';
 const FOLDER_VARIABLES = `APPDATA LOCALAPPDATA XDG_CONFIG_HOME CODEX_HOME CLAUDE_CONFIG_DIR COPILOT_HOME GEMINI_CLI_HOME
   CONTINUE_GLOBAL_DIR OPENCODE_CONFIG OPENCODE_CONFIG_DIR QWEN_HOME GEMINI_CLI_TRUST_WORKSPACE`.split(/\s+/);
 

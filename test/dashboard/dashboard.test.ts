@@ -9,6 +9,7 @@ import {
   connect,
   type HttpProxy,
   onCleanup,
+  requireSystem,
   runCli,
   startHttpProxy,
   startStdioProxy,
@@ -166,6 +167,7 @@ it("asks for an admin's token, keeps it for the tab, and says when the proxy is 
 });
 
 it("opens a stdio proxy's page with a secret that is in no argument or log, and refuses all others", async () => {
+  requireSystem('posix', 'a shell script as the browser, and file modes');
   const [lib, resting] = [await library(), await library()];
   const window = startStdioProxy({
     mcpServers: { lib: lib.entry, resting: { ...resting.entry, idleTimeout: '200ms' } },

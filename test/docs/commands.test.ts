@@ -11,6 +11,7 @@ import {
   type HttpProxy,
   onCleanup,
   repoRoot,
+  requireSystem,
   runProcess,
   startHttpProxy,
   startHttpServer,
@@ -25,6 +26,8 @@ const lines = samples('sh', 'console')
   .flatMap(({ page, text }) => text.split('\n').map((line) => ({ page, line: line.replace(/^\$ |\s+# .*/g, '') })))
   .filter(({ line }) => /^(\w+=\S+ )*mcp-federate [a-z]/.test(line));
 const PROFILE = 'mcp://db/db://users/42/profile';
+
+requireSystem('posix', "the manual's lines in sh");
 
 let home: string;
 let proxy: HttpProxy;

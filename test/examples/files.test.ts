@@ -1,7 +1,15 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
-import { connect, exampleServer, startProcess, tempDir, type TestClient } from '../support/index.js';
+import {
+  connect,
+  exampleServer,
+  isSystem,
+  requireSystem,
+  startProcess,
+  tempDir,
+  type TestClient,
+} from '../support/index.js';
 
 let files: TestClient;
 beforeAll(async () => {
@@ -12,7 +20,7 @@ beforeAll(async () => {
   writeFileSync(join(project, 'a b#.bin'), Buffer.from([0xff, 0]));
   writeFileSync(join(project, '.env'), 'hidden');
   writeFileSync(join(parent, 'outside.txt'), 'outside');
-  symlinkSync(join(parent, 'outside.txt'), join(project, 'link.txt'));
+  if (isSystem('posix')) symlinkSync(join(parent, 'outside.txt'), join(project, 'link.txt'));
   files = await connect(startProcess(exampleServer('files', project)));
 });
 
@@ -30,6 +38,7 @@ it('lists visible files under URIs that read, binary ones as blobs', async () =>
 it.each(['../outside.txt', '..%2Foutside.txt', 'link.txt', '.env', 'src', 'missing.txt'])(
   'refuses %s',
   async (path) => {
+    if (path === 'link.txt') requireSystem('posix', 'symbolic links');
     await expect(files.read(`file:///${path}`)).rejects.toThrow('The project has no file');
   },
 );

@@ -12,7 +12,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
-import { nodeScript, repoRoot, runProcess, tempDir, writeConfig } from '../support/index.js';
+import { isSystem, nodeScript, repoRoot, runProcess, tempDir, writeConfig } from '../support/index.js';
 
 let copy: string;
 
@@ -53,9 +53,11 @@ it("keeps its compiled code, and replaces it if it is damaged, open to others or
   expect(await isReplaced()).toBe(true);
   truncateSync(file, 2);
   expect(await isReplaced()).toBe(true);
-  chmodSync(file, 0o666);
-  expect(await isReplaced()).toBe(true);
-  expect(statSync(file).mode & 0o777).toBe(0o600);
+  if (isSystem('posix')) {
+    chmodSync(file, 0o666);
+    expect(await isReplaced()).toBe(true);
+    expect(statSync(file).mode & 0o777).toBe(0o600);
+  }
 
   // V8 itself compares only the length of the source.
   const bundle = join(copy, 'dist/cli/bundle.js');

@@ -1,6 +1,6 @@
 import { chmodSync, cpSync, existsSync, lstatSync, mkdirSync, renameSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { requireProgram, runProcess } from '../support/index.js';
+import { requireProgram, requireSystem, runProcess } from '../support/index.js';
 import { starts, toolNames } from '../windows/setup.js';
 import { newUser, offering } from './user.js';
 
@@ -138,6 +138,7 @@ describe('guards', () => {
 });
 
 it('leaves what does not start, is off, is unapproved or read-only, and takes in what is new the next time', async () => {
+  requireSystem('posix', 'symbolic links');
   const [user, one, two] = [newUser(), await offering('one'), await offering('two')];
   const shop = user.repository('shop');
   user.put('shop/.mcp.json', { mcpServers: { pending: two.keys } });

@@ -26,7 +26,7 @@ export function openCleanupScope(): () => Promise<void> {
 }
 
 export function tempDir(): string {
-  const dir = realpathSync(mkdtempSync(join(tmpdir(), 'mcp-federate-')));
+  const dir = realpathSync.native(mkdtempSync(join(tmpdir(), 'mcp-federate-')));
   onCleanup(() => rmSync(dir, { recursive: true, force: true, maxRetries: 3 }));
   return dir;
 }

@@ -7,3 +7,4 @@ export * from './proxy.js';
 export * from './puppet.js';
 export * from './raw.js';
 export * from './servers.js';
+export * from './system.js';

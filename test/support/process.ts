@@ -1,5 +1,6 @@
-import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { resolve } from 'node:path';
+import spawn from 'cross-spawn';
 import { onCleanup } from './cleanup.js';
 
 export const repoRoot = resolve(import.meta.dirname, '../..');
@@ -27,6 +28,7 @@ export interface Running {
   stderr(): string;
   /** Rejects if the process ends before its stderr matches. */
   waitForStderr(pattern: RegExp): Promise<RegExpExecArray>;
+  /** On Windows every signal kills at once. */
   stop(signal?: NodeJS.Signals): Promise<Exit>;
 }
 
@@ -39,7 +41,8 @@ export function nodeScript(script: string, ...args: string[]): Command & { args:
 
 export function startProcess({ command, args = [], env, cwd = repoRoot }: Command): Running {
   // Extra certificates can triple the start of Node, and nothing on loopback needs them.
-  const child = spawn(command, args, { cwd, env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env } });
+  const options = { cwd, env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env } };
+  const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
   let stdout = '';
   let stderr = '';
   child.stdout.setEncoding('utf8').on('data', (text: string) => (stdout += text));

@@ -1,6 +1,7 @@
 import { accessSync, constants } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { beforeEach } from 'vitest';
+import { isSystem } from './system.js';
 
 function isExecutable(file: string): boolean {
   try {
@@ -14,7 +15,8 @@ function isExecutable(file: string): boolean {
 /** The full path of a program on PATH or in /usr/sbin, where Debian keeps servers. */
 export function findProgram(name: string): string | undefined {
   const dirs = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'];
-  return dirs.map((dir) => join(dir, name)).find(isExecutable);
+  const files = isSystem('posix') ? [name] : [`${name}.exe`, `${name}.cmd`];
+  return dirs.flatMap((dir) => files.map((file) => join(dir, file))).find(isExecutable);
 }
 
 /**

@@ -9,6 +9,7 @@ import { tempDir } from './cleanup.js';
 import type { Era } from './client.js';
 import { nodeScript } from './process.js';
 import { textResource, upstreamStatus } from './puppet.js';
+import { isSystem } from './system.js';
 
 export interface Faults {
   eras?: Era[];
@@ -36,8 +37,17 @@ export function unruly(faults: Faults = {}) {
   };
 }
 
+function exists(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
 /** A zombie has ended, though in a container nobody may ever reap it. */
 export function isRunning(pid: number): boolean {
+  if (!isSystem('posix')) return exists(pid);
   return /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' }).stdout.trim());
 }
 

@@ -5,6 +5,8 @@ import {
   type Era,
   ERAS,
   puppet,
+  requireSystem,
+  type Running,
   runProcess,
   nodeScript,
   startHttpProxy,
@@ -41,13 +43,19 @@ async function federate(env: Record<string, string>, era: Era = 'legacy') {
   return { notes, proxy, client, read };
 }
 
+/** A proxy exports its last spans as it shuts down. */
+function hangUp({ child, exit }: Running) {
+  child.stdin.end();
+  return exit;
+}
+
 describe.each(ERAS)('with %s peers', (era) => {
   it('exports one connected trace, from the client through the cache to the upstream', async () => {
     const otlp = await collector();
     const { notes, proxy, read } = await federate({ ...otlp.env, OTEL_SERVICE_NAME: 'Gateway' }, era);
     await read();
     await read();
-    await proxy.stop();
+    await hangUp(proxy);
 
     const spans = otlp.spans().filter(({ traceId }) => traceId === TRACE);
     expect(spans.map(({ kind }) => kind)).toEqual([CLIENT, SERVER, SERVER]);
@@ -76,7 +84,7 @@ it('marks failures, and keeps secrets, arguments and contents out', async () => 
   await read();
   await client.call('notes__save', { text: 'private words' });
   await expect(read({ uri: `mcp://notes/note://${SECRET}`, _meta: { traceparent: 7 } })).rejects.toThrow();
-  await proxy.stop();
+  await hangUp(proxy);
 
   const failed = otlp.spans().filter(({ status }) => status.code === 2);
   expect(failed).toMatchObject([
@@ -89,6 +97,7 @@ it('marks failures, and keeps secrets, arguments and contents out', async () => 
 });
 
 it.each(ERAS)('names the requests of %s peers, and their sessions by an alias', async (era) => {
+  requireSystem('posix', 'a shutdown by SIGTERM');
   const otlp = await collector();
   const notes = await puppet({ era, transport: 'http', handlers: { 'resources/read': echoUri } });
   const proxy = await startHttpProxy({ mcpServers: { notes: notes.entry } }, otlp);
@@ -120,7 +129,7 @@ it("describes why no answer came without the upstream's words, and does not fail
   notes.handlers['resources/read'] = () => Promise.reject({ code: -32020, message: 'private words' });
   await expect(read()).rejects.toThrow('private words');
   await expect(client.call('unknown')).rejects.toThrow('Unknown tool');
-  await proxy.stop();
+  await hangUp(proxy);
 
   const status = { code: 2, message: "it rejected the proxy's request" };
   expect(otlp.spans().filter(({ traceId }) => traceId === TRACE)).toMatchObject([{ status }, { status }]);
@@ -136,7 +145,7 @@ it('speaks protobuf by default, with the headers it was given', async () => {
     OTEL_EXPORTER_OTLP_HEADERS: 'x-team=blue',
   });
   await read();
-  await proxy.stop();
+  await hangUp(proxy);
   expect(otlp.exports[0]).toMatchObject({
     url: '/In',
     headers: { 'content-type': 'application/x-protobuf', 'x-team': 'blue' },
@@ -150,7 +159,7 @@ it('samples as it is told to', async () => {
   const { proxy, read } = await federate({ ...otlp.env, ...sampling });
   await read({});
   await read();
-  await proxy.stop();
+  await hangUp(proxy);
   expect(otlp.spans().map(({ traceId }) => traceId)).toEqual([TRACE]);
 });
 
@@ -163,7 +172,7 @@ it.each([
   const otlp = await collector();
   const { notes, proxy, read } = await federate({ ...otlp.env, ...env });
   await read();
-  await proxy.stop();
+  await hangUp(proxy);
   expect(otlp.exports).toEqual([]);
   expect(notes.requests('resources/read')[0]?.params._meta).toEqual(_meta);
   expect(proxy.stderr().match(/"level":"warn".*/)?.[0] ?? '').toMatch(new RegExp(warning));
@@ -173,6 +182,7 @@ it.each([
   ['refuses', 400, 'Traces could not be exported'],
   ['never answers', 0, 'the collector gave no answer'],
 ])('says so, and still stops, when the collector %s', async (_, status, warning) => {
+  requireSystem('posix', 'a shutdown by SIGTERM');
   const proxy = await startHttpProxy({ mcpServers: { notes: (await puppet()).entry } }, await collector(status));
   await connect(proxy);
   expect(await proxy.stop()).toEqual({ code: 0, signal: null });

@@ -5,6 +5,7 @@ import {
   type HttpProxy,
   puppet,
   type Puppet,
+  requireSystem,
   startHttpProxy,
   type TestClient,
 } from '../support/index.js';
@@ -98,6 +99,7 @@ it('times out one request and cancels it upstream', async () => {
 });
 
 it.for(ERAS)('replaces a frozen %s process, once the read that it held has timed out', async (era) => {
+  requireSystem('posix', 'SIGSTOP');
   const server = unruly({ eras: [era] });
   const proxy = await startHttpProxy({
     mcpServers: { a: { ...server.entry, pingInterval: '100ms', requestTimeout: '2s' } },
@@ -140,6 +142,7 @@ it('sets the log level again after a passing failure', async () => {
 });
 
 it('says so when there are no file descriptors left for another process', async () => {
+  requireSystem('posix', 'ulimit');
   // It reads until its stdin ends and answers nothing, so each copy holds three pipes.
   const mute = { command: 'sh', args: ['-c', 'cat >/dev/null'], protocol: 'legacy' };
   const mcpServers = Object.fromEntries(Array.from({ length: 100 }, (_, n) => [`s${n}`, mute]));

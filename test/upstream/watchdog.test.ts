@@ -1,7 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { holdingPuppet, proxyFor } from '../downstream/setup.js';
-import { connect, gate, textResource, textResult, UPSTREAM_TRANSPORTS, upstreamStatus } from '../support/index.js';
+import {
+  connect,
+  gate,
+  requireSystem,
+  textResource,
+  textResult,
+  UPSTREAM_TRANSPORTS,
+  upstreamStatus,
+} from '../support/index.js';
 import { echoUri, untilStatus } from '../support/unruly.js';
 
 const PING_MS = 50;
@@ -86,6 +94,7 @@ it.for(UPSTREAM_TRANSPORTS)('stops an idle %s server only once its cancelled cal
 });
 
 it('does not hold the time that the proxy was suspended against a server', async () => {
+  requireSystem('posix', 'SIGSTOP');
   const { upstream, held } = await holdingPuppet();
   const proxy = await proxyFor(upstream, { requestTimeout: '2s', pingInterval: '100ms' });
   const client = await connect(proxy);

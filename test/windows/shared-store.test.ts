@@ -10,6 +10,7 @@ import {
   gate,
   onCleanup,
   puppet,
+  requireSystem,
   runCli,
   startProcess,
   writeConfig,
@@ -116,6 +117,7 @@ it('twenty windows that start at once, while some are killed and the store is th
   };
   const ordinary = () => openWindow(config).then((client) => ({ client, proxy: client.proxy }));
   expect(await admit(await ordinary())).toEqual([]);
+  requireSystem('posix', 'read-only folders and ulimit');
   setWritable(false);
   expect(await admit(await ordinary())).toEqual([expect.stringContaining('Make it writable')]);
   setWritable(true);

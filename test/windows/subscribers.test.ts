@@ -1,7 +1,7 @@
 // An entry that relies on another process's subscription.
 import { describe, expect, it } from 'vitest';
 import { counter, look } from '../cache/stores/redis/replicas.js';
-import { onCleanup, requireProgram } from '../support/index.js';
+import { onCleanup, requireProgram, requireSystem } from '../support/index.js';
 import { startRedis } from '../support/redis.js';
 import { openWindow } from './setup.js';
 
@@ -9,6 +9,7 @@ describe.each(['local', 'Redis'])('with the %s store', (kind) => {
   const redisServer = kind === 'Redis' && requireProgram('redis-server');
 
   it('ends soon after its subscriber is suspended, also where it was taken over, and stays ended', async () => {
+    requireSystem('posix', 'SIGSTOP');
     const { upstream, state } = await counter('modern', { resources: { subscribe: true } });
     const cache = redisServer ? { redis: (await startRedis(redisServer)).url } : {};
     const config = { mcpServers: { s: { ...upstream.entry, cache: { ttl: '1h' } } }, cache };

@@ -6,6 +6,7 @@ import {
   connect,
   onCleanup,
   puppet,
+  requireSystem,
   startHttpProxy,
   startProcess,
   startProxy,
@@ -134,6 +135,7 @@ it('gives a stream no time limit, blanks secrets in its errors, and ends it at s
   server.requests('events/stream')[0]!.notify('notifications/events/error', { error });
   await expect.poll(() => client.notified('notifications/events/error')).toHaveLength(1);
   expect(client.notified('notifications/events/error')[0].error.message).toMatch(/^Refused (?!.*secret-token)/);
+  requireSystem('posix', 'a shutdown by SIGTERM');
   proxy.child.kill();
   expect(await result).toHaveProperty(['_meta', 'io.modelcontextprotocol/subscriptionId']);
 });

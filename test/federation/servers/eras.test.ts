@@ -13,6 +13,7 @@ import {
   MODERN_VERSION,
   nodeScript,
   puppet,
+  requireSystem,
   startHttpProxy,
   startHttpServer,
   startProxy,
@@ -91,6 +92,7 @@ it('runs one copy of a "shared" server of both eras, which can ask both', async 
 });
 
 it('starts a server of both eras in the one that it was last used in', async () => {
+  requireSystem('posix', 'a shutdown by SIGTERM');
   const { config, pids } = await server('stdio', 'both');
   async function startsFor(era: Era) {
     const proxy = await startHttpProxy(config);

@@ -1,5 +1,6 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
 import { connect, nodeScript, startHttpProxy, tempDir, textResource, tool } from '../../support/index.js';
 import { openWindow, starts, textOf } from '../../windows/setup.js';
@@ -40,7 +41,7 @@ it('a server that is stopped while nobody waits may take its time to save', asyn
     `import { writeFileSync } from 'node:fs';
     const { exit } = process;
     process.exit = () => setTimeout(() => exit(writeFileSync(${JSON.stringify(saved)}, '')), 2000);
-    await import(${JSON.stringify(`file://${pipe}`)});`,
+    await import(${JSON.stringify(pathToFileURL(pipe).href)});`,
   );
   await set(await openWindow({ mcpServers: { s: { ...entry, ...nodeScript(script, port) } } }), 'a');
   await expect.poll(() => existsSync(saved)).toBe(true);

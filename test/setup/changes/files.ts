@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, sep } from 'node:path';
 import { apply, planUndo, prepare, type Step, undo } from '../../../src/setup/changes/changes.js';
 import { tempDir } from '../../support/cleanup.js';
 
@@ -38,7 +38,7 @@ export function homeWith(files: Record<string, string>, root = tempDir()) {
     tree: () =>
       Object.fromEntries(
         readdirSync(root, { recursive: true, encoding: 'utf8' }).map((name) => [
-          name,
+          name.replaceAll(sep, '/'),
           statSync(path(name)).isFile() ? read(name) : null,
         ]),
       ),

@@ -1,11 +1,12 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { runProcess } from '../../support/index.js';
+import { isSystem, runProcess } from '../../support/index.js';
 import { newUser, offering } from '../user.js';
 
 const SETUP = ['setup', '--yes'];
 const UNDO = ['setup', '--undo', '--yes'];
+const KILLED = isSystem('posix') ? [null, 'SIGKILL'] : [1, null];
 
 it.each([
   ['setup', SETUP],
@@ -24,8 +25,8 @@ it.each([
     if (args === UNDO) await user.run(SETUP);
     const env = { ...command.env, NODE_OPTIONS: preload, KILL_AT: String(++write) };
     const { code, signal } = await runProcess({ ...command, env });
-    finished = signal === null;
-    expect([code, signal]).toEqual(finished ? [0, null] : [null, 'SIGKILL']);
+    finished = code === 0;
+    expect([code, signal]).toEqual(finished ? [0, null] : KILLED);
 
     expect(await user.run(UNDO)).toMatchObject({ code: 0, stderr: '' });
     const left = ['config.json', 'setup'].filter((name) => existsSync(user.at(`.mcp-federate/${name}`)));

@@ -14,6 +14,7 @@ import { parse } from 'jsonc-parser';
 import { describe, expect, it } from 'vitest';
 import type { Edit } from '../../../src/config/files/edit/edit.js';
 import { apply, planUndo, undo, whyNotWritable } from '../../../src/setup/changes/changes.js';
+import { requireSystem } from '../../support/index.js';
 import { homeWith } from './files.js';
 
 const PROXY = { command: 'mcp-federate' };
@@ -27,6 +28,7 @@ const modeOf = (file: string) => statSync(file).mode & 0o777;
 
 describe('applying', () => {
   it('keeps a link, mode and owner, and shows new files and backups to the user alone', async () => {
+    requireSystem('posix', 'symbolic links, modes and owners');
     const home = homeWith({ 'dotfiles/a.json': CLIENT });
     const target = home.path('dotfiles/a.json');
     symlinkSync('dotfiles/a.json', home.path('a.json'));
@@ -53,6 +55,7 @@ describe('applying', () => {
   });
 
   it('takes the earlier steps back when a file changes meanwhile', async () => {
+    requireSystem('posix', 'symbolic links');
     const home = homeWith({ 'a.json': CLIENT });
     symlinkSync('a.json', home.path('same.json'));
     const before = home.tree();
@@ -73,6 +76,7 @@ describe('applying', () => {
   });
 
   it('says why a file cannot be written', () => {
+    requireSystem('posix', 'symbolic links and read-only folders');
     const home = homeWith({ 'a.json': '', 'fixed.json': '', 'store/a.json': '' });
     chmodSync(home.path('fixed.json'), 0o444);
     chmodSync(home.path('store'), 0o555);

@@ -7,7 +7,9 @@ import {
   connect,
   type Era,
   ERAS,
+  isSystem,
   puppet,
+  requireSystem,
   runCli,
   startHttpProxy,
   startProcess,
@@ -137,7 +139,7 @@ it('stores tokens for their owner only, and keeps them out of the log and the st
     oauth: { clientId: 'desk', clientSecret: 'secret-of-the-desk' },
   });
   await login();
-  expect([folder, stored()].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
+  if (isSystem('posix')) expect([folder, stored()].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
   expect(readFileSync(stored(), 'utf8')).not.toContain('secret-of-the-desk');
   wiki.upstream.handlers['tools/list'] = (_, { headers }) => Promise.reject(new Error(`bad ${headers!.authorization}`));
   const proxy = await serve();
@@ -180,6 +182,7 @@ it('ignores a callback with another state, and refuses one from another issuer',
 });
 
 it('hands the page to the browser as one argument, and reports a refusal', async () => {
+  requireSystem('posix', 'a shell script as the browser');
   const { run, env } = await setUp();
   const [BROWSER, noted] = [join(env.MCP_FEDERATE_HOME, 'a browser'), join(env.MCP_FEDERATE_HOME, 'page')];
   writeFileSync(noted, '');

@@ -106,7 +106,7 @@ it.each(ERAS)("tells a %s server its window's client, and shares its answers onl
     const client = await connect(proxy, { name });
     const [read, called] = [await client.read('mcp://a/x://1'), await client.call('a__who')];
     seen.push([read.contents[0].text, called.content[0].text, cacheStatus(called)]);
-    await proxy.stop();
+    await Promise.all([client.close(), proxy.exit]);
   }
   expect(seen).toEqual([
     ['editor', 'editor', 'miss'],

@@ -1,5 +1,13 @@
 import { expect, it } from 'vitest';
-import { connect, startHttpProxy, startStdioProxy, type Proxy, writeConfig } from '../../support/index.js';
+import {
+  connect,
+  isSystem,
+  requireSystem,
+  startHttpProxy,
+  startStdioProxy,
+  type Proxy,
+  writeConfig,
+} from '../../support/index.js';
 import { isRunning, unruly } from '../../support/unruly.js';
 
 it('reads through banners, CRLF, split characters and a flood on stderr', async () => {
@@ -19,7 +27,9 @@ it('gives a server a minimal environment, network settings without passwords, an
     { env: { ...network, B_KEY: 'secret-of-b', HTTP_PROXY: 'http://user:secret-word@127.0.0.1:3128' } },
   );
   const text = await (await connect(proxy)).readText('mcp://a/own://env');
-  expect(JSON.parse(text)).toMatchObject({ ...network, OWN: 'mine', PATH: process.env.PATH });
+  // Windows spells it Path.
+  const given = JSON.parse(isSystem('posix') ? text : text.replace('"Path":', '"PATH":'));
+  expect(given).toMatchObject({ ...network, OWN: 'mine', PATH: process.env.PATH });
   expect(text).not.toMatch(/secret-of-b|secret-word/);
 });
 
@@ -31,6 +41,7 @@ const ENDINGS: Record<string, (proxy: Proxy) => unknown> = {
 };
 
 it.for(Object.keys(ENDINGS))('ends every descendant at %s, behind a shell and deaf to signals', async (ending) => {
+  requireSystem('posix', 'sh and signals');
   const { entry, pids } = unruly({ stubborn: true });
   const shell = { command: 'sh', args: ['-c', '"$@"; true', 'sh', entry.command, ...entry.args] };
   const proxy = startStdioProxy({ mcpServers: { a: shell } });

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
 import { Cancellation } from '../../../../dist/protocol/cancellation.js';
-import { onCleanup, runProcess, tempDir } from '../../../support/index.js';
+import { isSystem, onCleanup, runProcess, tempDir } from '../../../support/index.js';
 import { filesIn, HOUR, localStore, MIB, tree, worker } from './stores.js';
 
 const storedFiles = (home: string) => filesIn(home).filter((path) => /[\da-f]{32}$/.test(path));
@@ -19,7 +19,7 @@ describe('the files of the local store', () => {
     const read = async () => [(await store.get('hunter2'))?.bytes, localStore(home).readDocument('hunter2')];
     expect(await read()).toEqual([secret, secret]);
     for (const { path, stats } of tree(home)) {
-      expect(stats.mode & 0o777).toBe(stats.isFile() ? 0o600 : 0o700);
+      if (isSystem('posix')) expect(stats.mode & 0o777).toBe(stats.isFile() ? 0o600 : 0o700);
       expect(path + (stats.isFile() ? fs.readFileSync(path, 'latin1') : '')).not.toContain('hunter2');
     }
 
@@ -91,7 +91,10 @@ describe('the files of the local store', () => {
     const store = localStore(home, MIB);
     const put = (key: string, ttlMs = HOUR) => store.put(key, Buffer.alloc(20_000), ttlMs, []);
     await put('oldest');
-    const { stdout: deadPid } = await runProcess({ command: 'sh', args: ['-c', 'printf $$'] });
+    const { stdout: deadPid } = await runProcess({
+      command: process.execPath,
+      args: ['-e', 'fs.writeSync(1, `${process.pid}`)'],
+    });
     const leftover = join(home, 'store-v1', 'tmp', `${deadPid}-x`);
     fs.writeFileSync(leftover, 'half');
     for (let n = 0; n < 100; n++) {

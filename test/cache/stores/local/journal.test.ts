@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
-import { onCleanup, runProcess, startProcess, tempDir } from '../../../support/index.js';
+import { onCleanup, requireSystem, runProcess, startProcess, tempDir } from '../../../support/index.js';
 import { filesIn, follow, HOUR, localStore, MIB, tree, worker } from './stores.js';
 
 const folderIn = (home: string) => join(home, 'store-v1');
@@ -138,6 +138,7 @@ describe('the journal of the local store', () => {
   });
 
   it('is down while it is read-only, says so once, and recovers in a new epoch', async () => {
+    requireSystem('posix', 'read-only folders');
     const home = tempDir();
     const [a, b] = [localStore(home), localStore(home)];
     const [writer, reader] = [follow(a), follow(b)];
@@ -159,6 +160,7 @@ describe('the journal of the local store', () => {
   });
 
   it('restarts the others when a process has no room to publish', async () => {
+    requireSystem('posix', 'ulimit');
     const home = tempDir();
     const reader = follow(localStore(home));
     await reader.journal.publish('before');
@@ -171,6 +173,7 @@ describe('the journal of the local store', () => {
   });
 
   it('stays up on its own in a home that was never writable, until another process has a store there', async () => {
+    requireSystem('posix', 'read-only folders');
     const home = tempDir();
     setWritable(home, false);
     const store = localStore(home);

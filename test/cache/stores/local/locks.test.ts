@@ -1,5 +1,5 @@
 import { expect, it, vi } from 'vitest';
-import { onCleanup, startProcess, tempDir, writeConfig } from '../../../support/index.js';
+import { onCleanup, requireSystem, startProcess, tempDir, writeConfig } from '../../../support/index.js';
 import { localStore, worker } from './stores.js';
 
 it('grants a lock to one holder at a time, also where no entries are kept', () => {
@@ -28,6 +28,7 @@ it('leaves a lock with a holder that renews it', () => {
 });
 
 it.each(['SIGSTOP', 'SIGKILL'] as const)('takes a lock from a holder three seconds after %s', async (signal) => {
+  if (signal === 'SIGSTOP') requireSystem('posix', 'SIGSTOP');
   const home = tempDir();
   const holder = startProcess(worker(home, 'hold', 'key'));
   await holder.waitForStderr(/holding/);

@@ -7,6 +7,7 @@ import {
   onCleanup,
   rawHttp,
   requireProgram,
+  requireSystem,
   startHttpProxy,
   textResult,
 } from '../../../support/index.js';
@@ -24,6 +25,7 @@ async function pair(era?: 'legacy', capabilities?: object, entry = {}) {
 
 describe('replicas', () => {
   it('share entries, writes and purges, and a new one starts warm', async () => {
+    requireSystem('posix', 'a shutdown by SIGTERM');
     const { a, b, start, reads, redis } = await pair(undefined, { resources: { listChanged: true }, tools: {} });
     expect([await a.look(), await b.look(), await b.look()]).toEqual(['0 miss', '0 hit', '0 hit']);
     await a.raise();
@@ -67,6 +69,7 @@ describe('replicas', () => {
   });
 
   it('withdraw, when they stop, the shared entries whose updates only they would have heard', async () => {
+    requireSystem('posix', 'a shutdown by SIGTERM');
     const { a, b, state, upstream } = await pair(undefined, { resources: { subscribe: true, listChanged: true } });
     expect([await a.look('n://1'), await b.look('n://2')]).toEqual(['0 miss', '0 miss']);
     await a.proxy.stop();
@@ -124,6 +127,7 @@ describe('without Redis', () => {
   });
 
   it('a snapshot restored while every replica was stopped revives nothing', async () => {
+    requireSystem('posix', 'a shutdown by SIGTERM');
     const { a, b, redis, start } = await pair();
     await a.look();
     await redis.send('SAVE');
@@ -135,6 +139,7 @@ describe('without Redis', () => {
   });
 
   it('a Redis that hangs counts as gone', async () => {
+    requireSystem('posix', 'SIGSTOP');
     const { a, redis } = await pair();
     await a.look();
     redis.signal('SIGSTOP');
@@ -145,6 +150,7 @@ describe('without Redis', () => {
   });
 
   it("a replica's own pause does not count as an outage", async () => {
+    requireSystem('posix', 'SIGUSR2');
     const { a, redis, upstream } = await pair();
     await a.look();
     const env = { NODE_OPTIONS: `--import ${new URL('pausing.mjs', import.meta.url).href}` };
