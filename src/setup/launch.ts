@@ -1,6 +1,6 @@
 // How a client starts the proxy. A desktop client has a bare PATH, and an upgrade of Node deletes the old one's folder.
 import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, isAbsolute, join } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { checkoutOf } from '../base/checkout.js';
 import { homeFolder } from '../base/home.js';
@@ -13,7 +13,7 @@ const VERSIONED = /(?<=\/)(?:node-?)?v?\d+\.\d+\.\d+[^/]*(?=\/)/;
 const PASSING = /node_modules|fnm_multishells/;
 
 const MAIN = fileURLToPath(new URL('../cli/main.js', import.meta.url));
-const launcherFile = (): string => join(homeFolder(), 'bin', 'mcp-federate');
+const launcherFile = (): string => resolve(homeFolder(), 'bin', 'mcp-federate');
 
 /** Runs the proxy with `args`, once `installLauncher` has been called. */
 export function proxyLaunch(args: string[]): Launch {
@@ -34,48 +34,62 @@ export function installLauncher(): void {
 
 function launcherText(): string {
   const { MCP_FEDERATE_HOME } = process.env;
-  const node = stableNode();
   return [
     '#!/bin/sh',
     '# Starts mcp-federate for MCP clients. "mcp-federate setup" writes this file anew.',
     ...(MCP_FEDERATE_HOME ? [`export MCP_FEDERATE_HOME=${quoted(canonicalPath(MCP_FEDERATE_HOME))}`] : []),
-    `PATH="\${PATH:+$PATH:}"${quoted(lastingFolders().join(':'))}`,
-    ...finding('node', node),
+    'client=${PATH:+$PATH:}',
+    `PATH=$client${quoted(terminalFolders().filter(isLasting).join(':'))}`,
+    ...finding('node', stableNode(), process.execPath),
     '[ -x "$node" ] || node=$(command -v node)',
     ...finding('main', MAIN),
     'if [ ! -x "$node" ] || [ ! -f "$main" ]; then',
     `  echo 'mcp-federate or Node is no longer where it was. Install it, and run "mcp-federate setup".' >&2`,
     '  exit 1',
     'fi',
-    'export PATH="$PATH:${node%/*}"',
+    `export PATH="$client"${serverFolders().join(':')}`,
     'exec "$node" "$main" "$@"',
     '',
   ].join('\n');
 }
 
-/** Sets `variable` to `path` or, if that is gone, to the same file of the latest other version. */
-function finding(variable: string, path: string): string[] {
-  const [before = '', after] = path.split(VERSIONED, 2);
+/** Sets `variable` to `path` or, if that is gone, to the file `real` in the highest version that has it. */
+function finding(variable: string, path: string, real = path): string[] {
   const set = `${variable}=${quoted(path)}`;
-  if (after === undefined) return [set];
-  const rest = path.slice(path.indexOf('/', before.length));
-  return [set, `[ -f "$${variable}" ] || for ${variable} in ${quoted(before)}*${quoted(rest)}; do :; done`];
+  const version = VERSIONED.exec(real);
+  if (!version) return [set];
+  const [before, after] = [real.slice(0, version.index), real.slice(version.index + version[0].length)];
+  const highest = `printf '%s\\n' ${quoted(before)}*.*.*${quoted(after)} | sort -V | tail -n 1`;
+  return [set, `[ -f "$${variable}" ] || ${variable}=$(${highest})`];
 }
 
 const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 
-/** The folders of this PATH that are neither one project's nor one shell's. */
-function lastingFolders(): string[] {
-  const project = checkoutOf(process.cwd())?.root;
-  const folders = (process.env.PATH ?? '').split(delimiter).filter((folder) => isAbsolute(folder));
-  const isOwn = (folder: string): boolean => !!project && !isWithin(homeFolder(), project) && isWithin(folder, project);
-  return [...new Set(folders)].filter((folder) => !PASSING.test(folder) && !isOwn(folder));
+/** The PATH as shell words. The Node that was found takes this one's place, so that no other Node gets ahead of it. */
+function serverFolders(): string[] {
+  const [own, found] = [dirname(canonicalPath(process.execPath)), '"${node%/*}"'];
+  const words = terminalFolders().flatMap((folder) => {
+    if (VERSIONED.test(own) && canonicalPath(folder) === own) return found;
+    return isLasting(folder) ? quoted(folder) : [];
+  });
+  return [...new Set([...words, found])];
 }
 
-/** A link to this Node that an upgrade keeps, if the PATH has one. */
+/** The folders of this PATH, without the current project's own. */
+function terminalFolders(): string[] {
+  const project = checkoutOf(canonicalPath('.'))?.root;
+  const folders = [...new Set((process.env.PATH ?? '').split(delimiter))].filter((folder) => isAbsolute(folder));
+  if (!project || isWithin(canonicalPath(homeFolder()), project)) return folders;
+  return folders.filter((folder) => !isWithin(folder, project) && !isWithin(canonicalPath(folder), project));
+}
+
+const isLasting = (folder: string): boolean => !PASSING.test(folder);
+
+/** A link to this Node that an upgrade may keep, if the PATH has one. */
 function stableNode(): string {
-  const name = process.execPath.slice(dirname(process.execPath).length + 1);
-  const links = lastingFolders().map((folder) => join(folder, name));
+  const links = terminalFolders()
+    .filter(isLasting)
+    .map((folder) => join(folder, basename(process.execPath)));
   const own = canonicalPath(process.execPath);
   return links.find((link) => !VERSIONED.test(link) && canonicalPath(link) === own) ?? process.execPath;
 }

@@ -12,7 +12,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
-import { isSystem, nodeScript, repoRoot, runProcess, tempDir, writeConfig } from '../support/index.js';
+import { nodeScript, repoRoot, requireSystem, runProcess, tempDir, writeConfig } from '../support/index.js';
 
 let copy: string;
 
@@ -53,16 +53,16 @@ it("keeps its compiled code, and replaces it if it is damaged, open to others or
   expect(await isReplaced()).toBe(true);
   truncateSync(file, 2);
   expect(await isReplaced()).toBe(true);
-  if (isSystem('posix')) {
-    chmodSync(file, 0o666);
-    expect(await isReplaced()).toBe(true);
-    expect(statSync(file).mode & 0o777).toBe(0o600);
-  }
 
   // V8 itself compares only the length of the source.
   const bundle = join(copy, 'dist/cli/bundle.js');
   writeFileSync(bundle, readFileSync(bundle, 'utf8').replace('Shutting down', 'Shutting DOWN'));
   expect(await isReplaced('Shutting DOWN')).toBe(true);
+
+  requireSystem('posix', 'file modes');
+  chmodSync(file, 0o666);
+  expect(await isReplaced('Shutting DOWN')).toBe(true);
+  expect(statSync(file).mode & 0o777).toBe(0o600);
 });
 
 it.each([-1e9, 0, 1e9])('keeps the code of twelve installations at most, dated %d ms from now', async (offset) => {

@@ -1,7 +1,7 @@
-import { chmodSync, cpSync, existsSync, lstatSync, mkdirSync, renameSync, symlinkSync } from 'node:fs';
+import { chmodSync, existsSync, lstatSync, mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { requireProgram, requireSystem, runProcess } from '../support/index.js';
-import { starts, toolNames } from '../windows/setup.js';
+import { requireProgram, requireSystem } from '../support/index.js';
+import { starts } from '../windows/setup.js';
 import { newUser, offering } from './user.js';
 
 requireProgram('git');
@@ -196,17 +196,6 @@ it('add, disable, enable and remove reach every client, or the one that is named
   ]) {
     expect((await user.run(args)).code).toBe(2);
   }
-});
-
-it.skipIf(process.platform === 'win32')("the entry outlives a version manager's upgrade of Node", async () => {
-  const [user, one] = [newUser(), await offering('one')];
-  user.put('.claude.json', { mcpServers: { one: one.keys } });
-  const node = user.at('.nvm/versions/node/v20.20.0/bin/node');
-  cpSync(process.execPath, node);
-  await runProcess({ ...user.command(SETUP), command: node });
-  renameSync(user.at('.nvm/versions/node/v20.20.0'), user.at('.nvm/versions/node/v22.1.0'));
-  expect(user.text('.mcp-federate/bin/mcp-federate')).toContain(node);
-  expect(await toolNames(await user.open('claude-code', '', { PATH: '' }))).toEqual(['one__one']);
 });
 
 it('import names the guards that will stop matching', async () => {

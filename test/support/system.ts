@@ -1,4 +1,5 @@
-import { beforeEach, TestRunner } from 'vitest';
+import { statSync } from 'node:fs';
+import { beforeEach, expect, TestRunner } from 'vitest';
 
 type System = 'posix' | 'linux';
 
@@ -15,4 +16,9 @@ export function requireSystem(system: System, reason: string): void {
   const running = TestRunner.getCurrentTest();
   if (running) running.context.skip(note);
   else beforeEach(({ skip }) => skip(note));
+}
+
+/** Windows has no modes, so there it checks nothing. */
+export function expectMode(path: string, mode: number): void {
+  if (isSystem('posix')) expect(statSync(path).mode & 0o777, path).toBe(mode);
 }

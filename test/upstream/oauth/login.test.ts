@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import {
@@ -7,7 +7,7 @@ import {
   connect,
   type Era,
   ERAS,
-  isSystem,
+  expectMode,
   puppet,
   requireSystem,
   runCli,
@@ -139,7 +139,8 @@ it('stores tokens for their owner only, and keeps them out of the log and the st
     oauth: { clientId: 'desk', clientSecret: 'secret-of-the-desk' },
   });
   await login();
-  if (isSystem('posix')) expect([folder, stored()].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
+  expectMode(folder, 0o700);
+  expectMode(stored(), 0o600);
   expect(readFileSync(stored(), 'utf8')).not.toContain('secret-of-the-desk');
   wiki.upstream.handlers['tools/list'] = (_, { headers }) => Promise.reject(new Error(`bad ${headers!.authorization}`));
   const proxy = await serve();

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
 import { Cancellation } from '../../../../dist/protocol/cancellation.js';
-import { isSystem, onCleanup, runProcess, tempDir } from '../../../support/index.js';
+import { expectMode, onCleanup, runProcess, tempDir } from '../../../support/index.js';
 import { filesIn, HOUR, localStore, MIB, tree, worker } from './stores.js';
 
 const storedFiles = (home: string) => filesIn(home).filter((path) => /[\da-f]{32}$/.test(path));
@@ -19,7 +19,7 @@ describe('the files of the local store', () => {
     const read = async () => [(await store.get('hunter2'))?.bytes, localStore(home).readDocument('hunter2')];
     expect(await read()).toEqual([secret, secret]);
     for (const { path, stats } of tree(home)) {
-      if (isSystem('posix')) expect(stats.mode & 0o777).toBe(stats.isFile() ? 0o600 : 0o700);
+      expectMode(path, stats.isFile() ? 0o600 : 0o700);
       expect(path + (stats.isFile() ? fs.readFileSync(path, 'latin1') : '')).not.toContain('hunter2');
     }
 
