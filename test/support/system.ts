@@ -20,5 +20,5 @@ export function requireSystem(system: System, reason: string): void {
 
 /** Windows has no modes, so there it checks nothing. */
 export function expectMode(path: string, mode: number): void {
-  if (isSystem('posix')) expect(statSync(path).mode & 0o777, path).toBe(mode);
+  if (isSystem('posix')) expect([path, statSync(path).mode & 0o777]).toEqual([path, mode]);
 }
