@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { attempt } from './system-errors.js';
+import { isSamePath } from './system/spelling.js';
 
 export interface Checkout {
   /** The top of the work tree that holds the folder. */
@@ -26,7 +27,7 @@ export function worktreesOf({ main }: Checkout): string[] {
       resolve(folder, name, readFileSync(join(folder, name, 'gitdir'), 'utf8').trim(), '..'),
     );
   });
-  return roots.filter((root) => mainOf(root) === main);
+  return roots.filter((root) => isSamePath(mainOf(root) ?? root, main));
 }
 
 /** A linked worktree's `.git` names its own folder in the repository, and that names the common one. A submodule's does not. */
@@ -36,7 +37,7 @@ function mainOf(root: string): string | undefined {
     const common = resolve(own, readFileSync(join(own, 'commondir'), 'utf8').trim());
     // Any folder can claim to be a worktree, so the repository must name it too.
     const named = resolve(own, readFileSync(join(own, 'gitdir'), 'utf8').trim());
-    const isKnown = dirname(dirname(own)) === common && named === join(root, '.git');
+    const isKnown = dirname(dirname(own)) === common && isSamePath(named, join(root, '.git'));
     return isKnown ? (basename(common) === '.git' ? dirname(common) : common) : undefined;
   } catch {
     return undefined;

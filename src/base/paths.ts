@@ -1,9 +1,12 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 
+/** VS Code writes `c:\`, and most other programs `C:\`. */
+export const withCapitalDrive = (path: string): string => path.replace(/^[a-z]:/, (drive) => drive.toUpperCase());
+
 /** One spelling for all paths to a file: without links, short names or another case. The file need not exist. */
 export function canonicalPath(path: string): string {
-  const absolute = resolve(path);
+  const absolute = withCapitalDrive(resolve(path));
   try {
     return realpathSync.native(absolute);
   } catch {

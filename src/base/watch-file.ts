@@ -1,5 +1,6 @@
 import { existsSync, type FSWatcher, realpathSync, statSync, watch } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
+import { canonicalPath } from './paths.js';
 
 /** How long a file must stay the same to count as saved. */
 const REST_MS = 200;
@@ -54,7 +55,8 @@ function watchFolders(path: string, listener: () => void): FSWatcher[] {
   const add = (file: string): void => {
     const folder = dirname(file);
     if (folder !== file && !existsSync(folder)) return add(folder);
-    const watcher = watch(folder, { persistent: false }, (event, name) => {
+    // libuv aborts the process when a folder is watched by its short Windows name.
+    const watcher = watch(canonicalPath(folder), { persistent: false }, (event, name) => {
       // A renamed neighbour may be a symlink on the way to the file, as in a Kubernetes volume.
       if (event === 'rename' || name === null || name === basename(file)) listener();
     });

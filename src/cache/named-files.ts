@@ -3,15 +3,12 @@ import { lstatSync, type Stats, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { attempt, codeOf } from '../base/system-errors.js';
+import { ABSOLUTE, FILE_SCHEME, isNetworkShare } from '../base/system/spelling.js';
 import { asArray, asObject, type Json } from '../protocol/json/json.js';
 
 const MAX_PATHS = 100;
 /** Two edits within one tick of a file system's clock leave the same times. FAT's tick is 2 s, and most others' under 20 ms. */
 const [TICK_MS, WHOLE_SECONDS_TICK_MS] = [50, 2050];
-const WINDOWS = process.platform === 'win32';
-const ABSOLUTE = WINDOWS ? /^(?:~?[\\/]|~$|[a-z]:[\\/]|file:)/i : /^(?:~?\/|~$|file:)/i;
-/** To look at a share, Windows would log in to whichever host the request names. */
-const NETWORK_SHARE = /^[\\/](?:[\\/]|\?\?)/;
 const NAMES_NO_FILE = new Set(['ENOTDIR', 'ENAMETOOLONG', 'ELOOP', 'EINVAL', 'ERR_INVALID_ARG_VALUE']);
 const MISSING_IS_NO_ERROR = { throwIfNoEntry: false };
 
@@ -59,7 +56,7 @@ function pathsOf(name: string): string[] {
   if (name.startsWith('~')) return [homedir() + name.slice(1)];
   if (!/^file:/i.test(name)) return [name];
   // Many servers only cut off the scheme, so that `%`, `?` and `#` are part of a file's name.
-  const literal = name.replace(WINDOWS ? /^file:(?:\/*(?=[a-z]:)|\/\/)?/i : /^file:(?:\/\/)?/i, '');
+  const literal = name.replace(FILE_SCHEME, '');
   const paths = ABSOLUTE.test(literal) ? [literal] : [];
   attempt(() => paths.push(fileURLToPath(name)));
   return paths;
@@ -69,7 +66,7 @@ function stamped(paths: readonly string[]): NamedFiles {
   const files: NamedFiles = { paths, stamp: '' };
   const now = Date.now();
   for (const path of paths) {
-    const found = WINDOWS && NETWORK_SHARE.test(path) ? undefined : statsOf(path);
+    const found = isNetworkShare(path) ? undefined : statsOf(path);
     if (!found) return UNCHECKED;
     for (const { dev, ino, size, mtimeMs, ctimeMs } of found) {
       files.stamp += `${dev} ${ino} ${size} ${mtimeMs} ${ctimeMs} `;

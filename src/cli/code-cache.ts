@@ -12,6 +12,7 @@ import {
 import { dirname, join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { homeFolder } from '../base/home.js';
+import { isExposed } from '../base/system/profile.js';
 
 const CHECKSUM_BYTES = 4;
 /** Each place of installation and each set of options has a file. */
@@ -51,6 +52,7 @@ export class CodeCache {
     checksum.writeUInt32LE(crc32(data, this.#sourceChecksum));
     try {
       const path = this.#path;
+      if (isExposed(path)) return;
       mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
       rmSync(path, { force: true });
       keepNewest(dirname(path), MAX_FILES - 1);
@@ -73,8 +75,9 @@ function keepNewest(folder: string, count: number): void {
   for (const { path } of files.slice(count)) rmSync(path, { force: true, recursive: true });
 }
 
-/** Whoever else could have written the file could run code as this user. Windows has neither user ids nor modes. */
+/** Whoever else could have written the file could run code as this user. */
 function readOwnFile(path: string): Buffer | undefined {
+  if (isExposed(path)) return undefined;
   const descriptor = openSync(path, 'r');
   try {
     const { uid, mode } = fstatSync(descriptor);

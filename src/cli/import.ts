@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { plural } from '../base/format.js';
 import { printable } from '../base/printable.js';
-import { shellWord } from '../base/shell-word.js';
+import { shellWord } from '../base/system/shell-word.js';
 import { quoteAll } from '../config/checks/diagnostics.js';
 import { gatherServers } from '../config/import/gather.js';
 import { writeOutput } from '../config/import/output.js';

@@ -6,6 +6,7 @@ import { messageOf } from '../protocol/errors.js';
 import { PRODUCT } from '../protocol/vocabulary.js';
 import { SEVERITIES } from '../telemetry/log.js';
 import { printable } from '../base/printable.js';
+import { shellWord } from '../base/system/shell-word.js';
 import { UsageError } from './usage-error.js';
 
 function port(text: string): number {
@@ -147,7 +148,7 @@ proxyCommand('call <tool> [json]', 'call a tool with a JSON object of arguments,
   .addHelpText(
     'after',
     examples(
-      `call find_resources '{"query": "profile"}' --config mcp.json`,
+      `call find_resources ${shellWord('{"query": "profile"}')} --config mcp.json`,
       'call db__update_profile - --url localhost:3000 < arguments.json',
     ),
   )
@@ -171,7 +172,7 @@ program
 proxyCommand('purge', 'end cache entries in your running proxies and on disk', false)
   .argument('[glob]', 'URIs, with or without their prefix; * matches anything', '*')
   .option(...JSON_OPTION)
-  .addHelpText('after', examples('purge', "purge 'mcp://wiki/*' --url localhost:3000"))
+  .addHelpText('after', examples('purge', `purge ${shellWord('mcp://wiki/*')} --url localhost:3000`))
   .action(lazy(async () => (await import('./commands/purge.js')).purgeCommand));
 
 choosingProxies(program.command('dashboard').description('open the dashboard of one of your running proxies'))

@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { checkoutOf } from '../base/checkout.js';
 import { homeFolder } from '../base/home.js';
 import { canonicalPath, isWithin } from '../base/paths.js';
+import { RUNS_SCRIPTS } from '../base/system/programs.js';
 import type { Launch } from '../config/clients/client.js';
 
 /** A folder that is named after a version, as those of Homebrew and the version managers are. */
@@ -17,7 +18,7 @@ const launcherFile = (): string => resolve(homeFolder(), 'bin', 'mcp-federate');
 
 /** Runs the proxy with `args`, once `installLauncher` has been called. */
 export function proxyLaunch(args: string[]): Launch {
-  if (process.platform !== 'win32') return { command: launcherFile(), args };
+  if (RUNS_SCRIPTS) return { command: launcherFile(), args };
   // Clients cannot start a script without a shell there, Node's folder has no version, and every program has the user's PATH.
   const { MCP_FEDERATE_HOME } = process.env;
   return { command: stableNode(), args: [MAIN, ...args], ...(MCP_FEDERATE_HOME && { env: { MCP_FEDERATE_HOME } }) };

@@ -1,9 +1,10 @@
 // The proxy's own config as it is written, for the commands that edit it.
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { checkoutOf } from '../base/checkout.js';
 import { homeFolder } from '../base/home.js';
 import { canonicalPath } from '../base/paths.js';
+import { makePrivateFolder } from '../base/system/private-files.js';
 import type { KeyPath } from '../config/checks/diagnostics.js';
 import { valueAt } from '../config/dialects/dialect.js';
 import { readJsonSource } from '../config/files/json.js';
@@ -39,7 +40,7 @@ export function entriesOf(file: string): ConfigEntry[] {
 /** The config and the backups hold secrets, and some users keep their whole home folder in git. */
 export function prepareHome(): void {
   const home = homeFolder();
-  mkdirSync(home, { recursive: true, mode: 0o700 });
+  makePrivateFolder(home);
   const ignore = join(home, '.gitignore');
   if (checkoutOf(canonicalPath(home)) && !existsSync(ignore)) writeFileSync(ignore, '*\n');
 }

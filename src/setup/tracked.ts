@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
-import spawn from 'cross-spawn';
 import { checkoutOf } from '../base/checkout.js';
 import { canonicalPath } from '../base/paths.js';
+import { runProgram } from '../base/system/programs.js';
 
 /** Whether git tracks `file`, or the file that it links to. If git cannot say, it counts as tracked. */
 export function isTracked(file: string): boolean {
@@ -10,7 +10,7 @@ export function isTracked(file: string): boolean {
     if (!root) return false;
     // A repository's config could name a program for git to run.
     const args = ['-c', 'core.fsmonitor=false', '--literal-pathspecs', '-C', root, 'ls-files', '--error-unmatch', path];
-    const { status, stderr } = spawn.sync('git', args, { encoding: 'utf8', env: { ...process.env, LC_ALL: 'C' } });
+    const { status, stderr } = runProgram('git', args, { env: { ...process.env, LC_ALL: 'C' } });
     return status !== 1 && !stderr?.includes('not a git repository');
   });
 }

@@ -1,5 +1,5 @@
 import { defaultConfigFile } from '../base/home.js';
-import { shellWord } from '../base/shell-word.js';
+import { shellWord } from '../base/system/shell-word.js';
 import type { ServerConfig } from '../config/types.js';
 import type { UpstreamFailure } from '../protocol/failure.js';
 import { PRODUCT } from '../protocol/vocabulary.js';

@@ -120,6 +120,21 @@ it.each(['home', 'long'.repeat(30)])('cleans up after killed proxies, in a priva
   ).toEqual([]);
 });
 
+it("takes no answer from another program at a proxy's address", async () => {
+  const window = await openWindow();
+  expect(await pids()).toEqual([window.pid]);
+  const file = join(
+    folder(),
+    files().find((name) => name.endsWith('.json'))!,
+  );
+  const { proof, ...record } = JSON.parse(readFileSync(file, 'utf8'));
+  writeFileSync(file, JSON.stringify({ ...record, proof: `not ${proof}` }));
+  expect(await pids()).toEqual([]);
+  // As release 0.2.0 wrote it.
+  writeFileSync(file, JSON.stringify(record));
+  expect(await pids()).toEqual([window.pid]);
+});
+
 it('does not wait for ever on a suspended proxy', async () => {
   requireSystem('posix', 'SIGSTOP');
   const { server, config } = await notes();

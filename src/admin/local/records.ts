@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import { homeFolder } from '../../base/home.js';
 import { sendSignal } from '../../base/processes.js';
 import { codeOf } from '../../base/system-errors.js';
+import { NAMED_PIPES } from '../../base/system/pipes.js';
 
 /** What can be said of a proxy even when it does not answer. */
 export interface ProxyFacts {
@@ -19,6 +20,8 @@ export interface ProxyFacts {
 export interface ProxyRecord extends ProxyFacts {
   /** The path of its Unix socket, or the name of its pipe. */
   socket: string;
+  /** Comes with each answer, since any user may take the pipe's name once the proxy is dead. Release 0.2.0 has none. */
+  proof?: string;
   /** With Redis it does not read the local store's journal. */
   redis: boolean;
 }
@@ -30,6 +33,8 @@ interface Registration {
   /** Unset if its proxy has not finished writing it. */
   record?: ProxyRecord;
 }
+
+export const PROOF_HEADER = 'mcp-federate-proof';
 
 const RECORD_NAME = /^(([1-9]\d*)-\w+)\.json$/;
 
@@ -56,7 +61,7 @@ export function unregister({ stem, record }: Omit<Registration, 'pid'>): void {
   try {
     // A damaged record does not name its socket, which is beside it unless that path would be too long.
     const socket = record?.socket ?? `${stem}.sock`;
-    if (process.platform !== 'win32' && isOwnSocket(socket)) {
+    if (!NAMED_PIPES && isOwnSocket(socket)) {
       rmSync(socket);
       if (dirname(socket) !== dirname(stem)) rmdirSync(dirname(socket));
     }
@@ -68,7 +73,7 @@ export function unregister({ stem, record }: Omit<Registration, 'pid'>): void {
 
 /** Once a temporary folder is gone, any user may make one of that name. */
 export function isOwnSocket(path: string): boolean {
-  if (process.platform === 'win32') return true;
+  if (NAMED_PIPES) return true;
   try {
     const found = lstatSync(path);
     return found.isSocket() && found.uid === process.geteuid?.();

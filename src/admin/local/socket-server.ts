@@ -9,6 +9,7 @@ import { asString } from '../../protocol/json/json.js';
 import { pages } from '../pages.js';
 import { sendData, sendProblem } from '../respond.js';
 import { type Status, status } from '../status.js';
+import { PROOF_HEADER } from './records.js';
 import { behindSecret, type Serve } from './secret.js';
 
 export interface ProxyStatus extends Status {
@@ -17,7 +18,7 @@ export interface ProxyStatus extends Status {
 }
 
 /** The admin API on a proxy's socket. Only its user can connect, so it asks for no token. */
-export function socketServer(dispatcher: Dispatcher): Server {
+export function socketServer(dispatcher: Dispatcher, proof: string): Server {
   const { log, registry } = dispatcher;
   const admin = pages(dispatcher, 'Not found. This address serves the dashboard only');
   const admit = async (request: IncomingMessage): Promise<Caller> => {
@@ -44,6 +45,7 @@ export function socketServer(dispatcher: Dispatcher): Server {
 
   let dashboard: Promise<string> | undefined;
   return serverFor(async (request, response) => {
+    response.setHeader(PROOF_HEADER, proof);
     const route = `${request.method} ${request.url}`;
     if (route === 'GET /proxy') {
       const name = asString(registry.soleClient?.info?.name);

@@ -1,5 +1,6 @@
 import { text as readText } from 'node:stream/consumers';
 import { formatSize } from '../../base/format.js';
+import { shellWord } from '../../base/system/shell-word.js';
 import { messageOf } from '../../protocol/errors.js';
 import { asArray, asObject, asString, isObject, type JsonObject, parse, stringify } from '../../protocol/json/json.js';
 import { printableLines, print, styled } from '../output.js';
@@ -17,7 +18,7 @@ export async function callCommand(tool: string, json: string | undefined, option
 }
 
 function parseArguments(json: string): JsonObject {
-  const expected = `The arguments must be a JSON object, such as '{"id": 42}'`;
+  const expected = `The arguments must be a JSON object, such as ${shellWord('{"id": 42}')}`;
   let value: unknown;
   try {
     value = parse(json);

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { launchPage } from '../../admin/local/records.js';
 import { printable } from '../../base/printable.js';
-import { openBrowser } from '../browser.js';
+import { openBrowser } from '../../base/system/browser.js';
 import { type OutputOptions, print, styled } from '../output.js';
 import { ask, describeProxy, noneRunning, type Selection, survey } from '../proxies/running.js';
 import { UsageError } from '../usage-error.js';

@@ -5,10 +5,10 @@ import { suggest } from '../../config/checks/validate.js';
 import { ignore } from '../../base/waiting.js';
 import { Log } from '../../telemetry/log.js';
 import { printable } from '../../base/printable.js';
+import { openBrowser } from '../../base/system/browser.js';
 import { reasonOf } from '../../upstream/oauth/issuer.js';
 import { mayUseOAuth } from '../../upstream/oauth/fingerprint.js';
 import { logIn, logOut, revoke } from '../../upstream/oauth/login.js';
-import { openBrowser } from '../browser.js';
 import { forgetServer } from '../stored.js';
 
 interface LoginFlags {

@@ -12,6 +12,8 @@ import { Log, type Severity } from '../../telemetry/log.js';
 import { stderrSink } from '../../telemetry/stderr-sink.js';
 import { refuseOwnDescendant } from '../ancestry.js';
 import { watchFile } from '../../base/watch-file.js';
+import { writeWithoutBlocking } from '../../base/system/pipes.js';
+import { END_SIGNALS, RELOAD_SIGNAL } from '../../base/system/signals.js';
 
 export interface ServeOptions {
   config: string;
@@ -36,6 +38,7 @@ export async function serveCommand(options: ServeOptions): Promise<void> {
   refuseOwnDescendant(options.config);
   const flushTraces = await exportTraces(log);
 
+  for (const stream of [process.stdout, process.stderr]) writeWithoutBlocking(stream);
   // One fault must not cost the user every server.
   process.stderr.on('error', ignore);
   process.on('uncaughtException', (error) => log.error(`Unexpected error: ${error.stack ?? messageOf(error)}`));
@@ -48,7 +51,6 @@ export async function serveCommand(options: ServeOptions): Promise<void> {
     await within(FLUSH_MS, Promise.all(flushed));
     process.exit(0);
   };
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void stop());
 
   const reload = (): void => {
     try {
@@ -60,7 +62,7 @@ export async function serveCommand(options: ServeOptions): Promise<void> {
       log.error(`The config was not reloaded, and the running one stays: ${messageOf(error)}`);
     }
   };
-  process.on('SIGHUP', reload);
+  for (const signal of END_SIGNALS) process.on(signal, signal === RELOAD_SIGNAL ? reload : () => void stop());
   watchFile(options.config, reload);
 
   if (options.port === undefined) {

@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
 import { plural } from '../../base/format.js';
 import { printable } from '../../base/printable.js';
+import { END_SIGNALS } from '../../base/system/signals.js';
 import type { Client } from '../../config/clients/client.js';
 import { messageOf } from '../../protocol/errors.js';
 import { apply, planUndo, prepare, removeLeftovers, type Step, undo } from '../../setup/changes/changes.js';
@@ -31,7 +32,7 @@ export async function setupCommand(names: string[], options: SetupOptions): Prom
     throw new UsageError('There is no terminal to ask in. See the plan with --dry-run, and carry it out with --yes');
   }
   // Servers lead their own process groups, and exiting ends them. Every write is whole or not made.
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+  for (const signal of END_SIGNALS) {
     process.on(signal, () => process.exit(128 + constants.signals[signal]));
   }
   if (options.undo) return takeBack(names.length > 0 ? named : undefined, options);

@@ -12,11 +12,10 @@ import { Cancelled } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json/json.js';
 import { decodeResult } from '../../protocol/results.js';
 import { ignore } from '../../base/waiting.js';
+import { END_SIGNALS } from '../../base/system/signals.js';
 import { Log } from '../../telemetry/log.js';
 import { refuseOwnDescendant } from '../ancestry.js';
 import type { Proxy, CommandTarget } from './proxy.js';
-
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** A federation that lives for one command, as the operator. */
 export class LocalProxy implements Proxy {
@@ -34,7 +33,7 @@ export class LocalProxy implements Proxy {
     this.#caller = started === config.servers ? OPERATOR : limitedTo(started);
     this.#host = new Host(forOneCommand(config, started), new Log(ignore, 'silent'), { localStore: true });
     // Servers lead their own process groups, so the terminal's Ctrl-C does not reach them.
-    for (const signal of SIGNALS) process.on(signal, () => this.#interrupt(128 + constants.signals[signal]));
+    for (const signal of END_SIGNALS) process.on(signal, () => this.#interrupt(128 + constants.signals[signal]));
     // A command about the servers themselves must not go by what was saved.
     this.#host.dispatcher.startForOwnCalls((target.uri ?? target.tool) === undefined ? 'live' : 'lazy');
   }

@@ -1,17 +1,17 @@
 // The user's running proxies, reached through their sockets.
-import { existsSync, realpathSync } from 'node:fs';
 import { type IncomingMessage, request } from 'node:http';
-import { resolve } from 'node:path';
 import { json } from 'node:stream/consumers';
 import {
   isOwnSocket,
   isUnattended,
+  PROOF_HEADER,
   type ProxyFacts,
   type ProxyRecord,
   registrations,
 } from '../../admin/local/records.js';
 import type { ProxyStatus } from '../../admin/local/socket-server.js';
 import { homeFolder } from '../../base/home.js';
+import { canonicalPath } from '../../base/paths.js';
 import { messageOf } from '../../protocol/errors.js';
 
 export interface Selection {
@@ -41,7 +41,7 @@ export async function askAll<T extends object>(
   path: string,
   body?: object,
 ): Promise<{ proxy: RunningProxy; answer: T | Unanswered }[]> {
-  const file = config && (existsSync(config) ? realpathSync(config) : resolve(config));
+  const file = config && canonicalPath(config);
   const asked = (await registrations()).map(async ({ stem, record }) => {
     if (!record || record.pid !== (pid ?? record.pid) || record.config !== (file ?? record.config)) return [];
     const answer = await ask<T>(record, path, body);
@@ -59,7 +59,7 @@ export async function survey(selection: Selection): Promise<Survey[]> {
 
 /** Resolves to nothing if the proxy has ended. */
 export async function ask<T extends object>(
-  { socket }: ProxyRecord,
+  { socket, proof }: ProxyRecord,
   path: string,
   body?: object,
 ): Promise<T | Unanswered | undefined> {
@@ -72,6 +72,7 @@ export async function ask<T extends object>(
         .on('error', failed)
         .end(body && JSON.stringify(body));
     });
+    if (proof !== undefined && response.headers[PROOF_HEADER] !== proof) return void response.destroy();
     return (await json(response)) as T | Unanswered;
   } catch (error) {
     if (isUnattended(error as NodeJS.ErrnoException) || !isOwnSocket(socket)) return undefined;

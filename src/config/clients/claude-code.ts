@@ -1,11 +1,13 @@
 import { join, resolve } from 'node:path';
 import { checkoutOf } from '../../base/checkout.js';
+import { isSamePath } from '../../base/system/spelling.js';
+import { bySystem } from '../../base/system/platform.js';
 import { membersAt, valueAt } from '../dialects/dialect.js';
 import { asToolPrefix } from '../dialects/tool-rules.js';
 import type { Client, Location, ProjectScope } from './client.js';
 import { plainEntry } from './entries.js';
 import { claudeCodeGuards } from './guards/claude-code.js';
-import { bySystem, foldersDownTo, inHome, inProject, jsonIn, listed, located } from './places.js';
+import { foldersDownTo, inHome, inProject, jsonIn, listed, located } from './places.js';
 
 const userFile = (): string => join(process.env.CLAUDE_CONFIG_DIR || inHome(), '.claude.json');
 const privateProject = (folder: string): string => checkoutOf(folder)?.main ?? folder;
@@ -56,7 +58,7 @@ export const claudeCode: Client = {
   whyUnapproved({ name }, folder, files) {
     const recorded = membersAt(files.find(({ file }) => file === resolve(userFile()))?.document, ['projects']);
     const sectionsOf = (folders: string[]): unknown[] =>
-      recorded.filter(([key]) => folders.includes(resolve(key))).map(([, section]) => section);
+      recorded.filter(([key]) => folders.some((each) => isSamePath(each, resolve(key)))).map(([, section]) => section);
     const isTrusted = sectionsOf([privateProject(folder), ...foldersDownTo(folder)]).some(
       (section) => valueAt(section, ['hasTrustDialogAccepted']) === true,
     );

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { checkoutOf } from '../../base/checkout.js';
+import { isSamePath } from '../../base/system/spelling.js';
 import { membersAt, valueAt } from '../dialects/dialect.js';
 import { switchReader } from '../dialects/switches.js';
 import { readText } from '../files/json.js';
@@ -57,7 +58,8 @@ export const codex: Client = {
     const recorded = files.flatMap((file) => (file.project ? [] : membersAt(file.document, ['projects'])));
     const { root, main } = checkoutOf(project) ?? {};
     const [level] = [project, root, main].flatMap(
-      (folder) => valueAt(recorded.findLast(([key]) => resolve(key) === folder)?.[1], ['trust_level']) ?? [],
+      (folder) =>
+        valueAt(recorded.findLast(([key]) => !!folder && isSamePath(resolve(key), folder))?.[1], ['trust_level']) ?? [],
     );
     return level === 'trusted' ? undefined : 'Codex does not trust this folder';
   },

@@ -1,12 +1,14 @@
 import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
+import { bySystem } from '../../base/system/platform.js';
+import { isSamePath } from '../../base/system/spelling.js';
 import { membersAt, valueAt, type ClientDialect } from '../dialects/dialect.js';
 import { sameName, switchReader } from '../dialects/switches.js';
 import { applyRules, toolsUnder } from '../dialects/tool-rules.js';
 import type { Client, Location } from './client.js';
 import { plainEntry } from './entries.js';
 import { geminiGuards } from './guards/gemini.js';
-import { bySystem, foldersDownTo, inHome, inProject, jsonIn, listed, located, plainPlaces } from './places.js';
+import { foldersDownTo, inHome, inProject, jsonIn, listed, located, plainPlaces } from './places.js';
 
 const readEnablement = switchReader(
   () => z.record(z.string(), z.object({ enabled: z.boolean() })),
@@ -132,7 +134,9 @@ export const gemini: Client = {
     const above = foldersDownTo(project);
     const [, level] =
       trustRules()
-        .filter(([folder, rule]) => above.includes(resolve(folder, rule === 'TRUST_PARENT' ? '..' : '.')))
+        .filter(([folder, rule]) =>
+          above.some((each) => isSamePath(each, resolve(folder, rule === 'TRUST_PARENT' ? '..' : '.'))),
+        )
         .sort(([a], [b]) => b.length - a.length)[0] ?? [];
     return level === 'TRUST_FOLDER' || level === 'TRUST_PARENT' ? undefined : 'Gemini CLI does not trust this folder';
   },

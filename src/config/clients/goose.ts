@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
+import { bySystem } from '../../base/system/platform.js';
 import { isObject } from '../../protocol/json/json.js';
 import type { Keys } from '../dialects/dialect.js';
 import { mapStrings, withBraces } from '../dialects/references.js';
@@ -40,7 +41,7 @@ function finish(keys: Keys): void {
 
 const userFile = (): string =>
   join(
-    process.platform === 'win32' ? join(roaming(), 'Block/goose/config') : join(dotConfig(), 'goose'),
+    bySystem(join(dotConfig(), 'goose'), join(dotConfig(), 'goose'), join(roaming(), 'Block/goose/config')),
     'config.yaml',
   );
 const beside = (folder: string): Location[] =>

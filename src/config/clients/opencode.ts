@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { checkoutOf } from '../../base/checkout.js';
+import { bySystem } from '../../base/system/platform.js';
 import { isObject } from '../../protocol/json/json.js';
 import type { Diagnostics } from '../checks/diagnostics.js';
 import { validate } from '../checks/validate.js';
@@ -11,7 +12,7 @@ import { applyRules, asToolPrefix, toolsUnder } from '../dialects/tool-rules.js'
 import type { Client } from './client.js';
 import { callLimit, PROXY_NAME, unlessEmpty } from './entries.js';
 import { opencodeGuards } from './guards/opencode.js';
-import { bySystem, dotConfig, firstExisting, foldersDownTo, inHome, inProject, located, within } from './places.js';
+import { dotConfig, firstExisting, foldersDownTo, inHome, inProject, located, within } from './places.js';
 
 const FILES = ['opencode.json', 'opencode.jsonc'];
 

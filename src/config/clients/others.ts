@@ -1,5 +1,6 @@
 // The clients that take only a few lines.
 import { join } from 'node:path';
+import { bySystem } from '../../base/system/platform.js';
 import { valueAt } from '../dialects/dialect.js';
 import type { Client } from './client.js';
 import { plainEntry, unreadSwitches } from './entries.js';
@@ -98,9 +99,7 @@ export const zed: Client = {
   },
   ownKeys: ['profile', 'profiles'],
   ...plainPlaces(
-    () => [
-      process.platform === 'win32' ? join(roaming(), 'Zed/settings.json') : join(dotConfig(), 'zed/settings.json'),
-    ],
+    () => [join(bySystem(dotConfig(), dotConfig(), roaming()), bySystem('zed', 'zed', 'Zed'), 'settings.json')],
     '.zed/settings.json',
   ),
   callTimeout(document) {

@@ -2,6 +2,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { bySystem } from '../../base/system/platform.js';
 import { ConfigError } from '../errors.js';
 import { readJsonSource } from '../files/json.js';
 import type { Client, Location } from './client.js';
@@ -9,10 +10,6 @@ import type { Client, Location } from './client.js';
 export const inHome = (...path: string[]): string => join(homedir(), ...path);
 export const dotConfig = (): string => process.env.XDG_CONFIG_HOME || inHome('.config');
 export const roaming = (): string => process.env.APPDATA || inHome('AppData/Roaming');
-
-export function bySystem(linux: string, mac: string, windows: string): string {
-  return process.platform === 'win32' ? windows : process.platform === 'darwin' ? mac : linux;
-}
 
 /** Where desktop programs keep their settings. */
 export const apps = (): string => bySystem(dotConfig(), inHome('Library/Application Support'), roaming());

@@ -1,4 +1,5 @@
 import { dirname, resolve } from 'node:path';
+import { isSamePath } from '../../base/system/spelling.js';
 import { Diagnostics, quoteAll, type KeyPath } from '../checks/diagnostics.js';
 import type { Client, Location, Variables } from '../clients/client.js';
 import { identify } from '../clients/identify.js';
@@ -139,7 +140,7 @@ async function readNamed(paths: string[]): Promise<Batch[]> {
 async function readWithRelated(path: string): Promise<Batch> {
   const file = resolve(path);
   const { client: shown, dialect } = identify(await readSource(path));
-  const isOwn = (location: Location): boolean => resolve(location.file) === file && !location.borrowed;
+  const isOwn = (location: Location): boolean => isSamePath(resolve(location.file), file) && !location.borrowed;
   // A variable such as COPILOT_HOME can put a file where its path does not show its client.
   const client = CLIENTS.find(({ locations }) => locations(process.cwd()).some(isOwn)) ?? shown;
   const isInUse = client?.locations(process.cwd()).some(isOwn);

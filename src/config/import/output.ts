@@ -1,8 +1,10 @@
 // Writes the imported config. Clients' files often hold tokens in the clear, and no test can tell every one.
-import { appendFileSync, mkdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join, relative, resolve, sep } from 'node:path';
-import spawn from 'cross-spawn';
+import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, relative, resolve, sep } from 'node:path';
 import { checkoutOf } from '../../base/checkout.js';
+import { canonicalPath } from '../../base/paths.js';
+import { makePrivateFile } from '../../base/system/private-files.js';
+import { runProgram } from '../../base/system/programs.js';
 import { ConfigError } from '../errors.js';
 
 /** Returns the file that it added `path` to so that git ignores it, if any. Throws `ConfigError`. */
@@ -11,9 +13,9 @@ export function writeOutput(path: string, config: object): string | undefined {
   try {
     mkdirSync(dirname(path), { recursive: true });
     // The file stays empty until git ignores it.
-    writeFileSync(path, '', { flag: 'wx', mode: 0o600 });
+    makePrivateFile(path);
     created = true;
-    const excludes = keepOutOfGit(join(realpathSync(dirname(path)), basename(path)));
+    const excludes = keepOutOfGit(canonicalPath(path));
     writeFileSync(path, `${JSON.stringify(config, null, 2)}\n`);
     return excludes;
   } catch (error) {
@@ -29,14 +31,14 @@ function keepOutOfGit(file: string): string | undefined {
   if (root === undefined) return undefined;
   const inRoot = relative(root, file).replaceAll(sep, '/');
   // A repository's config could name a program for git to run.
-  const git = (...args: string[]): { status: number | null; stdout: string } =>
-    spawn.sync('git', ['-c', 'core.fsmonitor=false', ...args], { cwd: root, encoding: 'utf8' });
+  const git = (...args: string[]): ReturnType<typeof runProgram> =>
+    runProgram('git', ['-c', 'core.fsmonitor=false', ...args], { cwd: root });
   const isIgnored = (): boolean | undefined => [true, false][git('check-ignore', '-q', `./${inRoot}`).status ?? -1];
   if (isIgnored()) return undefined;
 
   // Unlike .gitignore, this list is no change for the user to commit.
   const named = git('rev-parse', '--git-path', 'info/exclude');
-  const excludes = resolve(root, named.status === 0 ? named.stdout.trim() : '.git/info/exclude');
+  const excludes = resolve(root, named.status === 0 && named.stdout ? named.stdout.trim() : '.git/info/exclude');
   mkdirSync(dirname(excludes), { recursive: true });
   appendFileSync(excludes, `\n/${inRoot.replace(/[\\*?[ ]/g, '\\$&')}\n`);
   if (isIgnored() === false) throw new Error('it may hold secrets, and git tracks it or is told not to ignore it');

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { unescape } from 'node:querystring';
 import { printable } from '../../base/printable.js';
+import { toEnvironment } from '../../base/system/variables.js';
 import type { ServerEntry } from '../dialects/entry.js';
 import { quoteAll, type Diagnostics, type KeyPath } from '../checks/diagnostics.js';
 import { cutAtHash, parseDotenv } from '../files/dotenv.js';
@@ -59,14 +60,13 @@ export function resolveEndpoint({ locate }: ServerEntry, server: ParsedServer, p
   }
 
   function local(writtenCommand: string): StdioEndpoint {
-    const variables = new Map(Object.entries(fileEnv));
-    for (const [name, value] of Object.entries(server.env)) {
-      if (value === null) variables.delete(name);
-      else variables.set(name, reader.text(locate(['env', name]), value) ?? '');
-    }
+    const own = Object.entries(server.env).map(
+      ([name, value]) => [name, value === null ? null : (reader.text(locate(['env', name]), value) ?? '')] as const,
+    );
+    const env = toEnvironment([...Object.entries(fileEnv), ...own]);
+    const variables = new Map(Object.entries(env));
     for (const [name, value] of variables) outer.secrets.addNamed(name, value);
     outer.secrets.addLogins(variables);
-    const env = Object.fromEntries(variables);
 
     // Arguments often refer to the entry's own "env", as in mcp-remote's "--header", "Authorization:${TOKEN}".
     const inner = readerWith(env);

@@ -1,4 +1,4 @@
-import { anyGlob } from '../../base/glob.js';
+import { anyVariableGlob, namesVariable } from '../../base/system/variables.js';
 import type { ParsedServer } from '../schema.js';
 import type { Endpoint, Inheritance } from '../types.js';
 import { isCredential } from '../values/secrets.js';
@@ -25,16 +25,16 @@ export function inheritance(
   const removed = Object.keys(env).filter((name) => env[name] === null);
   if (globs.length === 0) return removed.length > 0 ? { globs, withheld: [], removed } : undefined;
   const { own, all } = given();
-  const wanted = anyGlob(globs);
+  const wanted = anyVariableGlob(globs);
   const available = Object.entries(environments.at(-1) ?? {}).filter(([name]) => wanted(name));
   for (const [name, value] of available) secrets.addNamed(name, value ?? '');
   // Only names that are set count, so that editing another entry seldom restarts this server.
   const withheld = available
     .filter(
       ([name, value = '']) =>
-        all.includes(name) || (inheritEnv === 'no-secrets' && isCredential(name.toUpperCase(), value)),
+        namesVariable(all, name) || (inheritEnv === 'no-secrets' && isCredential(name.toUpperCase(), value)),
     )
     .map(([name]) => name)
-    .filter((name) => !own.includes(name));
+    .filter((name) => !namesVariable(own, name));
   return { globs, withheld, removed };
 }

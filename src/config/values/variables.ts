@@ -1,5 +1,7 @@
 import { homedir } from 'node:os';
 import { basename, resolve, sep } from 'node:path';
+import { currentFolder } from '../../base/system/spelling.js';
+import { variableIn } from '../../base/system/variables.js';
 import { ConfigError } from '../errors.js';
 import type { Secrets } from './secrets.js';
 import { readText } from '../files/json.js';
@@ -21,12 +23,12 @@ export interface Missing {
 }
 
 const REFERENCE = /\$\$\{|\$\{([^{}]*)\}/g;
-const ENVIRONMENT = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s;
+const ENVIRONMENT = /^(?:env:)?([A-Za-z_]\w*(?:\((?:[xX]86|Arm|ARM)\))?)(?::-(.*))?$/s;
 
 const EDITOR_VARIABLES = new Map<string, () => string>([
   ['userHome', homedir],
-  ['workspaceFolder', () => process.cwd()],
-  ['workspaceRoot', () => process.cwd()],
+  ['workspaceFolder', currentFolder],
+  ['workspaceRoot', currentFolder],
   ['workspaceFolderBasename', () => basename(process.cwd())],
   ['pathSeparator', () => sep],
   ['/', () => sep],
@@ -58,7 +60,7 @@ function lookUp(body: string, context: VariableContext): string | Missing | unde
 
   const [, name, fallback] = ENVIRONMENT.exec(body) ?? [];
   if (name !== undefined) {
-    const set = context.environments.find((env) => Object.hasOwn(env, name))?.[name];
+    const set = context.environments.map((env) => variableIn(env, name)).find((found) => found !== undefined);
     const value = set || (fallback ?? set);
     if (value === undefined) return { what: `${name} is not set`, remedy: 'Export it', variable: name };
     context.secrets.addNamed(name, value);

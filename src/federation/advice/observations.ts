@@ -1,5 +1,4 @@
-import { realpathSync } from 'node:fs';
-import { attempt } from '../../base/system-errors.js';
+import { canonicalPath } from '../../base/paths.js';
 import { type DocumentStore, serverLabel } from '../../cache/stores/shared-store.js';
 import type { Config } from '../../config/types.js';
 import { emptyHistory, type History, HISTORY_VERSION, type Observation, type ServerSubject } from './history.js';
@@ -99,9 +98,8 @@ export class Observations {
 
   /** It names neither a folder nor a credential, which `tune` in a shell would not share with a client's proxy. */
   get #name(): string {
-    let { file = '' } = this.config();
-    if (this.#key === undefined) attempt(() => (file = realpathSync(file)));
-    return (this.#key ??= JSON.stringify(['observations', HISTORY_VERSION, file]));
+    const { file = '' } = this.config();
+    return (this.#key ??= JSON.stringify(['observations', HISTORY_VERSION, file && canonicalPath(file)]));
   }
 
   #merged(): History {

@@ -1,9 +1,10 @@
 // The files that make up a local program, as far as its command shows them. Its data is not among them.
 import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, delimiter, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { digest } from '../../base/digest.js';
 import { attempt } from '../../base/system-errors.js';
+import { findProgram } from '../../base/system/programs.js';
 import type { StdioEndpoint } from '../../config/types.js';
 import { entriesOf, fileStamp, statOf } from './stats.js';
 
@@ -26,7 +27,8 @@ const PACKAGE_SCRIPT = /^((npm|pnpm|yarn|bun) (--\S+ |-s )*(start|run)|(uv|poetr
 
 /** Changes with any of the program's files. */
 export function codeStamp(endpoint: StdioEndpoint, folder: string): string {
-  const program = findProgram(endpoint, folder);
+  // `PATH` itself is left out: clients put folders of their own on it, which differ from one window to the next.
+  const program = findProgram(endpoint.command, folder, endpoint.env, fileStamp);
   const words = [basename(endpoint.command).replace(/\.(exe|cmd)$/i, '')];
   const isLine = (at: number): boolean =>
     SHELL.test(words[0] ?? '') && /^(-[a-z]*|\/)c$/i.test(endpoint.args[at - 1] ?? '');
@@ -56,17 +58,6 @@ function shellWords(line: string): string[] {
     line.matchAll(/"([^"]*)"|'([^']*)'|[^\s;&|]+/g),
     ([word, double, single]) => double ?? single ?? word,
   );
-}
-
-/** `PATH` itself is left out: clients put folders of their own on it, which differ from one window to the next. */
-function findProgram({ command, env }: StdioEndpoint, folder: string): string | undefined {
-  if (/[\\/]/.test(command)) return resolve(folder, command);
-  const endings = ['', ...(process.env.PATHEXT?.split(delimiter) ?? [])];
-  for (const place of (env.PATH ?? process.env.PATH ?? '').split(delimiter)) {
-    const found = endings.map((ending) => resolve(folder, place, command + ending)).find(fileStamp);
-    if (found) return found;
-  }
-  return undefined;
 }
 
 function isCode(path: string, option: string): boolean {

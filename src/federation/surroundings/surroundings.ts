@@ -1,5 +1,6 @@
 // Looks up what this machine adds to a server's config. `sharing.ts` says what follows from it.
 import { isAbsolute, parse, resolve } from 'node:path';
+import { comparablePath } from '../../base/system/spelling.js';
 import type { Endpoint, StdioEndpoint } from '../../config/types.js';
 import { identifyingVariables } from '../../upstream/transports/environment.js';
 import type { Surroundings } from '../sharing.js';
@@ -13,11 +14,11 @@ const THIS_MACHINE =
 export function surroundingsOf(endpoint: Endpoint): Surroundings | undefined {
   if (endpoint.type === 'stdio') return ofProgram(endpoint);
   if (!('url' in endpoint) || !THIS_MACHINE.test(new URL(endpoint.url).hostname)) return undefined;
-  return { ...ofFolder(process.cwd(), []), variables: [], credentials: [], code: '' };
+  return { ...ofFolder(comparablePath(process.cwd()), []), variables: [], credentials: [], code: '' };
 }
 
 function ofProgram(endpoint: StdioEndpoint): Surroundings {
-  const path = endpoint.cwd ?? process.cwd();
+  const path = comparablePath(endpoint.cwd ?? process.cwd());
   const named = endpoint.args.map((argument) => resolve(path, argument.replace(/^-[\w-]+=/, '')));
   return {
     ...ofFolder(path, [...named, ...Object.values(endpoint.env).filter(isAbsolute)]),

@@ -3,23 +3,15 @@
 //   record.json  { "version": 1, "steps": [RecordedStep, …] }, in the order of applying
 // The record holds no removed value: replaying a step's edits on its copy gives those, with their comments.
 // A folder without a record holds copies that an undo kept. One named *.tmp is being made or deleted.
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  renameSync,
-  rmdirSync,
-  rmSync,
-  statSync,
-  unlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync, unlinkSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { digest } from '../../base/digest.js';
 import { homeFolder } from '../../base/home.js';
 import { isRunning } from '../../base/processes.js';
 import { attempt, codeOf } from '../../base/system-errors.js';
+import { moveFolder } from '../../base/system/files.js';
+import { makePrivateFolder } from '../../base/system/private-files.js';
 import { ConfigError } from '../../config/errors.js';
 import type { PreparedStep } from './prepare.js';
 import {
@@ -132,7 +124,7 @@ export class Run {
       });
       writeNew(join(temporary, RECORD), encode(steps));
       syncFolder(temporary);
-      renameSync(temporary, folder);
+      moveFolder(temporary, folder);
       syncFolder(setupFolder());
       return new Run(folder, steps);
     } catch (error) {
@@ -162,7 +154,7 @@ export class Run {
   removeIfUndone(): void {
     if (this.steps.some(({ state }) => state === 'begun' || state === 'shared')) return;
     if (this.steps.some(({ keepBackup }) => keepBackup)) return unlinkSync(join(this.folder, RECORD));
-    renameSync(this.folder, `${this.folder}.tmp`);
+    moveFolder(this.folder, `${this.folder}.tmp`);
     rmSync(`${this.folder}.tmp`, { recursive: true });
   }
 }
@@ -193,7 +185,7 @@ export function exclusively<T>(work: () => T): T {
   const folder = setupFolder();
   const own = join(folder, `${process.pid}.lock`);
   try {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    makePrivateFolder(folder);
     writeFileSync(own, '', { mode: 0o600 });
   } catch (error) {
     attempt(() => unlinkSync(own));

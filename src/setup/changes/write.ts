@@ -21,6 +21,7 @@ import {
 import { basename, dirname, join } from 'node:path';
 import { isRunning } from '../../base/processes.js';
 import { attempt, codeOf } from '../../base/system-errors.js';
+import { retryWhileInUse } from '../../base/system/files.js';
 import { ConfigError } from '../../config/errors.js';
 
 const CAUSES: Record<string, string> = {
@@ -99,8 +100,10 @@ export function writeAtomically(file: string, bytes: Buffer, expected: Buffer | 
     mkdirSync(dirname(target), { recursive: true, mode: 0o700 });
     writeNew(temporary, bytes, statSync(target, { throwIfNoEntry: false }));
     // As late as can be, since a running client takes no lock that could be waited for.
-    assertUnchanged(file, expected);
-    renameSync(temporary, target);
+    retryWhileInUse(() => {
+      assertUnchanged(file, expected);
+      renameSync(temporary, target);
+    });
   } catch (error) {
     attempt(() => unlinkSync(temporary));
     throw error instanceof ConfigError ? error : new ConfigError(`${file} cannot be written: ${causeOf(error)}.`);

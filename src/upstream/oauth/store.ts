@@ -1,11 +1,13 @@
 import { hash, randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { AuthorizationServerMetadata, OAuthClientInformationMixed } from '@modelcontextprotocol/client';
 import type { HttpEndpoint } from '../../config/types.js';
 import { homeFolder } from '../../base/home.js';
 import { ignore } from '../../base/waiting.js';
+import { replaceFilePatiently } from '../../base/system/files.js';
+import { makePrivateFolder } from '../../base/system/private-files.js';
 
 const VERSION = 1;
 // A crashed holder's lock goes stale after 10 s, and a live holder gives up on its requests well within a minute.
@@ -78,7 +80,7 @@ export class LoginFile {
     const temporary = `${this.path}.${randomUUID()}`;
     try {
       await writeFile(temporary, JSON.stringify({ version: VERSION, login }), { mode: 0o600, flush: true });
-      await rename(temporary, this.path);
+      await replaceFilePatiently(temporary, this.path);
     } finally {
       await rm(temporary, { force: true });
     }
@@ -89,9 +91,11 @@ export class LoginFile {
   }
 
   async locked<T>(work: () => Promise<T>): Promise<T> {
-    await mkdir(dirname(this.path), { recursive: true, mode: 0o700 }).catch((error: Error) => {
-      throw new LoginError(error.message, 'Set MCP_FEDERATE_HOME to a folder where tokens can be stored');
-    });
+    try {
+      makePrivateFolder(dirname(this.path));
+    } catch (error) {
+      throw new LoginError((error as Error).message, 'Set MCP_FEDERATE_HOME to a folder where tokens can be stored');
+    }
     const { lock } = await import('proper-lockfile');
     // A lock lost while the machine slept is no reason to drop tokens that have already been issued.
     const release = await lock(this.path, { realpath: false, retries: LOCK_RETRIES, onCompromised: ignore });

@@ -1,6 +1,7 @@
 // Which of the proxy's variables a server gets.
 import { forThisTurn } from '../../base/for-this-turn.js';
-import { anyGlob } from '../../base/glob.js';
+import { SEARCH_VARIABLES } from '../../base/system/programs.js';
+import { anyVariableGlob, namesVariable, toEnvironment, variableIn } from '../../base/system/variables.js';
 import type { StdioEndpoint } from '../../config/types.js';
 import { isCredential } from '../../config/values/secrets.js';
 import { isPerLaunch } from './per-launch.js';
@@ -46,22 +47,27 @@ const ownVariables = forThisTurn(() =>
 
 function inheritedBy({ inherit }: StdioEndpoint): ReturnType<typeof ownVariables> {
   const { globs = [], withheld = [], removed = [] } = inherit ?? {};
-  const wanted = anyGlob(globs);
+  const wanted = anyVariableGlob(globs);
   return ownVariables().filter(
-    ({ name, byDefault }) => !removed.includes(name) && (byDefault || (wanted(name) && !withheld.includes(name))),
+    ({ name, byDefault }) =>
+      !namesVariable(removed, name) && (byDefault || (wanted(name) && !namesVariable(withheld, name))),
   );
 }
 
 export function environmentOf(endpoint: StdioEndpoint): Record<string, string> {
-  return { ...Object.fromEntries(inheritedBy(endpoint).map(({ name, value }) => [name, value])), ...endpoint.env };
+  return toEnvironment([
+    ...SEARCH_VARIABLES.filter(([name]) => !namesVariable(endpoint.inherit?.removed ?? [], name)),
+    ...inheritedBy(endpoint).map(({ name, value }) => [name, value] as const),
+    ...Object.entries(endpoint.env),
+  ]);
 }
 
 /** The inherited variables that may change what a server lists or answers. */
 export function identifyingVariables(endpoint: StdioEndpoint): Record<'variables' | 'credentials', string[]> {
   // Whoever lists a variable by its name means it.
-  const isNamed = (name: string): boolean => endpoint.inherit?.globs.includes(name) ?? false;
+  const isNamed = (name: string): boolean => namesVariable(endpoint.inherit?.globs ?? [], name);
   const identifying = inheritedBy(endpoint).filter(
-    ({ name, perLaunch }) => (!perLaunch || isNamed(name)) && !Object.hasOwn(endpoint.env, name),
+    ({ name, perLaunch }) => (!perLaunch || isNamed(name)) && variableIn(endpoint.env, name) === undefined,
   );
   const found = { variables: [] as string[], credentials: [] as string[] };
   for (const { name, value } of identifying) {

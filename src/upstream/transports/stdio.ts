@@ -1,32 +1,37 @@
 import type { ChildProcess } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import spawn from 'cross-spawn';
 import type { StdioEndpoint } from '../../config/types.js';
 import { descriptorShortage } from '../../base/descriptors.js';
 import { LineReader, LineWriter } from '../../protocol/lines.js';
 import { Timer } from '../../base/timer.js';
 import { ignore } from '../../base/waiting.js';
+import { OWN_GROUP, ProcessTree } from '../../base/system/process-tree.js';
+import { startProgram } from '../../base/system/programs.js';
+import { codeOf } from '../../base/system-errors.js';
 import { environmentOf } from './environment.js';
-import { OWN_GROUP, ProcessTree } from './process-tree.js';
 import { tooLarge, type Transport, type TransportHost } from './transport.js';
 
 const MAX_STDERR_LINE = 16 * 1024;
 const LAST_OUTPUT_MS = 100;
+const NOT_STARTED: Transport = { streamPerRequest: false, send: ignore, close: async () => {} };
 
 export function spawnStdio(endpoint: StdioEndpoint, host: TransportHost): Transport {
-  const child = spawn(endpoint.command, endpoint.args, {
-    cwd: endpoint.cwd,
-    env: environmentOf(endpoint),
-    detached: OWN_GROUP,
-    windowsHide: true,
-  });
-  child.on('error', (error) => {
+  const failed = (error: Error): void => {
     const [problem, remedy] = whyNotStarted(endpoint, error);
     host.end(host.failure('unavailable', problem, { remedy }));
-  });
+  };
+  let child: ChildProcess;
+  try {
+    const options = { cwd: endpoint.cwd, env: environmentOf(endpoint), detached: OWN_GROUP, windowsHide: true };
+    child = startProgram(endpoint.command, endpoint.args, options).on('error', failed);
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') throw error;
+    process.nextTick(failed, error);
+    return NOT_STARTED;
+  }
   const { stdin, stdout, stderr } = child;
   // Without descriptors to spare there are no pipes, and the `error` event follows.
-  if (!stdin || !stdout || !stderr) return { streamPerRequest: false, send: ignore, close: async () => {} };
+  if (!stdin || !stdout || !stderr) return NOT_STARTED;
   const tree = child.pid === undefined ? undefined : new ProcessTree(child, child.pid);
   const writer = new LineWriter(stdin);
 

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, lstatSync, mkdirSync, readdirSync, rmSync, type Stats, statSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, rmSync, type Stats, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isRunning } from '../../../base/processes.js';
 import { attempt } from '../../../base/system-errors.js';
+import { makePrivateFolder } from '../../../base/system/private-files.js';
 
 export const FILE_MODE = 0o600;
 /** A temporary file this old is a leftover, even if some process has its writer's id. */
@@ -26,7 +27,7 @@ export function makeFolder(path: string): void {
   const stats = statOf(path);
   if (stats?.isDirectory()) return requireWritable(path, stats);
   makeFolder(dirname(path));
-  mkdirSync(path, { recursive: true, mode: 0o700 });
+  makePrivateFolder(path);
 }
 
 /** The store's folder, which is made when something is first written. */

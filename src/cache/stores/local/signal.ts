@@ -1,8 +1,9 @@
-import { renameSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { forThisTurn } from '../../../base/for-this-turn.js';
 import { attempt } from '../../../base/system-errors.js';
 import { stampOf, watchFile } from '../../../base/watch-file.js';
+import { replaceFile } from '../../../base/system/files.js';
 import type { Signal } from '../shared-store.js';
 import { FILE_MODE, type StoreFolder } from './folder.js';
 
@@ -30,7 +31,7 @@ export class FileSignal implements Signal {
     attempt(() =>
       this.store.withTemporary((temporary) => {
         writeFileSync(temporary, '', { mode: FILE_MODE });
-        renameSync(temporary, this.#path);
+        replaceFile(temporary, this.#path);
       }),
     );
   }

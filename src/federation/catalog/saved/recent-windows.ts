@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { comparablePath } from '../../../base/system/spelling.js';
 import type { DocumentStore } from '../../../cache/stores/shared-store.js';
 
 const VERSION = 1;
@@ -13,7 +14,7 @@ interface RecentWindow {
 
 /** Which servers the latest windows in this folder have used. A lost update costs time at worst, so it takes no lock. */
 export class RecentWindows {
-  readonly #key = JSON.stringify(['windows', VERSION, process.cwd()]);
+  readonly #key = JSON.stringify(['windows', VERSION, comparablePath(process.cwd())]);
   #own: RecentWindow | undefined;
   #earlier: RecentWindow[] = [];
 

@@ -1,8 +1,9 @@
-import { closeSync, openSync, readFileSync, readSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, readSync, utimesSync, writeFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import { attempt, codeOf } from '../../../../base/system-errors.js';
 import { within } from '../../../../base/waiting.js';
+import { replaceFile } from '../../../../base/system/files.js';
 import { FILE_MODE, removeTree, statOf, type StoreFolder } from '../folder.js';
 import { decodeFile, decodeHeader, encodeFile, type FileKey, fileKey, remainingMs } from './format.js';
 import { forEachFile, sweep } from './sweep.js';
@@ -92,7 +93,7 @@ export class FileCache {
         if (expiresAt) utimesSync(temporary, new Date(), new Date(expiresAt));
         // ext4 flushes a file that is renamed over another. A document must never be missing, but an entry may.
         if (expiresAt) this.#unlink(path);
-        renameSync(temporary, path);
+        replaceFile(temporary, path);
       });
       this.#usage.add(file.length);
     } catch (error) {

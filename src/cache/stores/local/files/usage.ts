@@ -1,5 +1,6 @@
-import { appendFileSync, closeSync, fstatSync, openSync, readSync, renameSync, writeFileSync } from 'node:fs';
+import { appendFileSync, closeSync, fstatSync, openSync, readSync, statSync, writeFileSync } from 'node:fs';
 import { attempt } from '../../../../base/system-errors.js';
+import { OPEN_FILES_BLOCK, replaceFile } from '../../../../base/system/files.js';
 import { FILE_MODE, removeTree, statOf, type StoreFolder } from '../folder.js';
 
 export const BLOCK_BYTES = 4096;
@@ -45,26 +46,28 @@ export class Usage {
   /** Starts over from what `count` finds, plus what is added meanwhile, unless another process has done so first. */
   async recount(count: () => Promise<number>): Promise<void> {
     if (statOf(this.path)?.isDirectory()) removeTree(this.path);
-    // While the file is open, its inode is not given to another.
+    // While the file is open, its inode is not given to another, and it shows what is added during the rename.
+    // Where an open file cannot be replaced, those last additions wait for the next sweep.
     const fd = openSync(this.path, 'a', FILE_MODE);
+    const before = fstatSync(fd);
+    if (OPEN_FILES_BLOCK) closeSync(fd);
     try {
-      const before = fstatSync(fd);
       const found = Buffer.alloc(TIME_BYTES + blocksOf(await count()));
       if (statOf(this.path)?.ino !== before.ino) return;
       found.write(`${Date.now()}`.padStart(TIME_BYTES, '0'));
       let carried = before.size;
       const addedMeanwhile = (): Buffer => {
-        const added = Math.max(0, fstatSync(fd).size - carried);
+        const added = Math.max(0, (OPEN_FILES_BLOCK ? statSync(this.path) : fstatSync(fd)).size - carried);
         carried += added;
         return Buffer.alloc(added);
       };
       this.store.withTemporary((temporary) => {
         writeFileSync(temporary, Buffer.concat([found, addedMeanwhile()]), { mode: FILE_MODE });
-        renameSync(temporary, this.path);
+        replaceFile(temporary, this.path);
       });
-      appendFileSync(this.path, addedMeanwhile(), { mode: FILE_MODE });
+      if (!OPEN_FILES_BLOCK) appendFileSync(this.path, addedMeanwhile(), { mode: FILE_MODE });
     } finally {
-      closeSync(fd);
+      if (!OPEN_FILES_BLOCK) closeSync(fd);
     }
   }
 }

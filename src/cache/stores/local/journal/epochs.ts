@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { renameSync, rmdirSync, truncateSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { attempt } from '../../../../base/system-errors.js';
+import { moveFolder, OPEN_FILES_BLOCK } from '../../../../base/system/files.js';
 import { makeFolder, namesIn, removeTree, statOf, type StoreFolder } from '../folder.js';
 import { Segment } from './segment.js';
 
@@ -41,16 +42,31 @@ export class Epochs {
     const names = namesIn(this.#path);
     const [found, ...others] = names.filter((name) => EPOCH.test(name));
     if (found && others.length === 0) return found;
-    for (const name of names) removeTree(this.folderOf(name));
+    for (const name of names) this.remove(name);
     const epoch = newEpoch();
     this.store.withTemporary((temporary) => {
       makeFolder(join(temporary, epoch));
       Segment.create(join(temporary, epoch), epoch, 0);
       // None of these three touches a folder that has something in it.
       if (statOf(this.#path)) attempt(() => (statOf(this.#path)?.isFile() ? unlinkSync : rmdirSync)(this.#path));
-      renameSync(temporary, this.#path);
+      moveFolder(temporary, this.#path);
     });
     return epoch;
+  }
+
+  /** Removes an epoch, or one of its segments. */
+  remove(epoch: string, index?: number): void {
+    const folder = this.folderOf(epoch);
+    // A segment that is open elsewhere may keep its name when it is deleted, but it can be moved.
+    for (const each of OPEN_FILES_BLOCK ? (index === undefined ? this.segmentsOf(epoch) : [index]) : []) {
+      attempt(() =>
+        this.store.withTemporary((aside) => {
+          renameSync(join(folder, `${each}`), aside);
+          removeTree(aside);
+        }),
+      );
+    }
+    removeTree(join(folder, `${index ?? ''}`));
   }
 
   /** Ends whichever epoch there is, as far as permissions allow. Returns whether there was one that ended. */
@@ -60,7 +76,7 @@ export class Epochs {
       for (const epoch of namesIn(this.#path)) {
         const newest = this.segmentsOf(epoch).slice(-2);
         for (const index of newest) attempt(() => truncateSync(join(this.folderOf(epoch), `${index}`)));
-        ended = attempt(() => removeTree(this.folderOf(epoch))) || ended;
+        ended = attempt(() => this.remove(epoch)) || ended;
       }
     });
     return ended;

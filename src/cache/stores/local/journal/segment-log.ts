@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { attempt, codeOf } from '../../../../base/system-errors.js';
-import { removeTree, statOf } from '../folder.js';
+import { statOf } from '../folder.js';
 import { type Epochs, isYoung } from './epochs.js';
 import { Damage, END_LINE, PROBE_LINE, Segment } from './segment.js';
 
@@ -132,7 +132,7 @@ export class SegmentLog {
     Segment.create(this.#folder, this.epoch, next);
     this.#segment.append(END_LINE);
     const old = this.epochs.segmentsOf(this.epoch).filter((index) => index <= next - this.bounds.segments);
-    for (const index of old) removeTree(join(this.#folder, `${index}`));
+    for (const index of old) this.epochs.remove(this.epoch, index);
     this.#readAll();
   }
 
@@ -165,7 +165,7 @@ export class SegmentLog {
     const damaged = error instanceof Damage;
     if (damaged && this.#open) attempt(() => this.#segment.truncate());
     this.close();
-    if (damaged) removeTree(this.#folder);
+    if (damaged) this.epochs.remove(this.epoch);
     throw error;
   }
 }

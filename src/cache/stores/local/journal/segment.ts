@@ -1,7 +1,17 @@
-import { closeSync, constants, fstatSync, ftruncateSync, openSync, readSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  ftruncateSync,
+  openSync,
+  readSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { uptime } from 'node:os';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { OPEN_FILES_BLOCK } from '../../../../base/system/files.js';
 import { FILE_MODE, requireWritable, statOf } from '../folder.js';
 
 /** A position is a segment's number times this, plus an offset in bytes. */
@@ -12,6 +22,8 @@ const CHECKSUM_BYTES = 10;
 const OVERLAP = 8;
 /** File times come from a coarse clock. */
 const TICK_MS = 10;
+/** Where an open file keeps its folder from being deleted, an idle process must not hold one. */
+const HOLD_MS = 500;
 const APPEND = constants.O_RDWR | constants.O_APPEND;
 
 const scratch = Buffer.allocUnsafeSlow(64 * 1024);
@@ -41,7 +53,8 @@ export class Segment {
   ended = false;
   /** Whether the last read found part of a line: one that is being written, or never will be finished. */
   incomplete = false;
-  readonly #fd: number;
+  #descriptor: number | undefined;
+  #closing: NodeJS.Timeout | undefined;
   readonly #inode: number;
   #lastLow = 0;
   #lastHigh = 0;
@@ -63,8 +76,15 @@ export class Segment {
   ) {
     this.path = join(folder, `${index}`);
     this.start = index * STRIDE;
-    this.#fd = openSync(this.path, APPEND);
-    this.#inode = fstatSync(this.#fd).ino;
+    this.#inode = fstatSync(this.#open()).ino;
+  }
+
+  get #fd(): number {
+    if (this.#descriptor !== undefined) return this.#descriptor;
+    const fd = this.#open();
+    if (fstatSync(fd).ino === this.#inode) return fd;
+    this.close();
+    throw Object.assign(new Error(`${this.path} was replaced`), { code: 'ENOENT' });
   }
 
   /** Whether other processes find this file under its name. */
@@ -115,11 +135,21 @@ export class Segment {
 
   /** Whoever has it open notices with their next read. */
   truncate(): void {
-    ftruncateSync(this.#fd);
+    // Windows does not let a file be cut through a descriptor that appends.
+    if (!OPEN_FILES_BLOCK) ftruncateSync(this.#fd);
+    else if (this.inPlace) truncateSync(this.path);
   }
 
   close(): void {
-    closeSync(this.#fd);
+    clearTimeout(this.#closing);
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
+    this.#descriptor = undefined;
+  }
+
+  #open(): number {
+    this.#descriptor = openSync(this.path, APPEND);
+    if (OPEN_FILES_BLOCK) this.#closing = setTimeout(() => this.close(), HOLD_MS).unref();
+    return this.#descriptor;
   }
 
   #wholeLines(text: string): string {

@@ -1,8 +1,10 @@
-import { type ChildProcess, spawnSync } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { requireDescriptors } from '../../base/descriptors.js';
-import { sendSignal } from '../../base/processes.js';
-import { within } from '../../base/waiting.js';
+import { requireDescriptors } from '../descriptors.js';
+import { sendSignal } from '../processes.js';
+import { within } from '../waiting.js';
+import { WINDOWS } from './platform.js';
+import { isAlive, killTree, killTreesNow } from './taskkill.js';
 
 // Clients give the proxy 2 s after closing its stdin, and both steps must fit in that.
 const EXIT_GRACE_MS = 600;
@@ -13,13 +15,17 @@ const UNHURRIED_MS = 15_000;
 const DESCRIPTORS_FOR_PS = 16;
 
 /** A child leads its own process group, except on Windows, which has none. */
-export const OWN_GROUP = process.platform !== 'win32';
+export const OWN_GROUP = !WINDOWS;
 
 const running = new Set<ProcessTree>();
-const killAll = (): void => running.forEach((tree) => tree.kill());
 
 /** A child and all that it starts, which may sit behind `sh` or `npx`, ignore signals or leave the group. */
 export class ProcessTree {
+  static readonly #killAll = (): void => {
+    if (OWN_GROUP) for (const tree of running) tree.#signal('SIGKILL');
+    else killTreesNow([...running].map((tree) => tree.child));
+  };
+
   readonly #exited: Promise<unknown>;
   #descendants: number[] = [];
 
@@ -28,7 +34,7 @@ export class ProcessTree {
     private readonly pid: number,
   ) {
     this.#exited = new Promise((resolve) => child.once('exit', resolve));
-    if (running.size === 0) process.on('exit', killAll);
+    if (running.size === 0) process.on('exit', ProcessTree.#killAll);
     running.add(this);
   }
 
@@ -36,7 +42,7 @@ export class ProcessTree {
   async end(hurried?: Promise<void>): Promise<void> {
     const patience = (): unknown => hurried && within(UNHURRIED_MS, Promise.race([this.#exited, hurried]));
     // Descendants are traced through their parents, so they must be found before any of those exits.
-    if (this.#leaderAlive()) this.#descendants = await descendants(this.pid);
+    if (OWN_GROUP && isAlive(this.child)) this.#descendants = await descendants(this.pid);
     this.child.stdin?.end();
     await patience();
     await within(EXIT_GRACE_MS, this.#exited);
@@ -44,22 +50,11 @@ export class ProcessTree {
       await patience();
       for (let waited = 0; waited < TERM_GRACE_MS && this.#signal(0); waited += 20) await sleep(20);
     }
-    this.kill();
-    await within(EXIT_GRACE_MS, this.#exited);
-  }
-
-  kill(): void {
     if (OWN_GROUP) this.#signal('SIGKILL');
-    else {
-      const pids = this.#leaderAlive() ? [this.pid, ...this.#descendants] : this.#descendants;
-      spawnSync('taskkill', ['/T', '/F', ...pids.flatMap((pid) => ['/PID', String(pid)])], { windowsHide: true });
-    }
+    else await killTree(this.child);
     running.delete(this);
-    if (running.size === 0) process.off('exit', killAll);
-  }
-
-  #leaderAlive(): boolean {
-    return this.child.exitCode === null && this.child.signalCode === null;
+    if (running.size === 0) process.off('exit', ProcessTree.#killAll);
+    await within(EXIT_GRACE_MS, this.#exited);
   }
 
   /** Returns whether any process was left to receive it. */

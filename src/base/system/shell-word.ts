@@ -1,5 +1,7 @@
+import { WINDOWS } from './platform.js';
+
 /** One argument of a command that the user is told to run. */
 export function shellWord(text: string): string {
-  if (process.platform === 'win32') return /^[\w./:\\-]+$/.test(text) ? text : `"${text}"`;
+  if (WINDOWS) return /^[\w./:\\-]+$/.test(text) ? text : `"${text.replaceAll('"', '\\"')}"`;
   return /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

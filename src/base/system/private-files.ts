@@ -1,0 +1,29 @@
+// Files that only their user can read.
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import { isExposed } from './profile.js';
+import { systemProgram } from './programs.js';
+
+const ICACLS_MS = 5000;
+
+/** Makes the missing folders on the way too. One that exists keeps its permissions. */
+export function makePrivateFolder(path: string): void {
+  const first = mkdirSync(path, { recursive: true, mode: 0o700 });
+  // Node reports the folder in Windows' long form.
+  if (first) shield(first.replace(/^\\\\\?\\(?=[a-z]:)/i, ''), '(OI)(CI)F');
+}
+
+/** Makes an empty file, and fails if there is one. */
+export function makePrivateFile(path: string): void {
+  writeFileSync(path, '', { flag: 'wx', mode: 0o600 });
+  shield(path, 'F');
+}
+
+/** A failure is not reported, just as a mode is ignored on a file system that has no permissions. */
+function shield(path: string, rights: string): void {
+  if (!isExposed(path)) return;
+  const user = [process.env.USERDOMAIN, userInfo().username].filter(Boolean).join('\\');
+  const args = [path, '/inheritance:r', '/grant:r', `${user}:${rights}`];
+  spawnSync(systemProgram('icacls'), args, { stdio: 'ignore', windowsHide: true, timeout: ICACLS_MS });
+}
