@@ -1,4 +1,5 @@
 import { gainText, remarks, ruleText } from '../admin/advice-text.js';
+import { formatSize, plural } from '../base/format.js';
 import type { Advice } from '../federation/advice/types.js';
 import { formatDuration, styled } from './output.js';
 
@@ -18,6 +19,11 @@ export function describeAdvice(servers: { name: string; advice?: Advice }[], max
           styled('dim', `    ${gainText(suggestion, formatDuration)}`),
         ]),
     ),
+    ...section('What "largeResults": true would have kept from the model', (name, { largeResults: large }) => {
+      if (!large) return [];
+      const whole = `the ${formatSize(large.bytes)} in ${plural(large.results, 'large result')}`;
+      return [styled(undefined, `  ${name}: ${formatSize(large.savedBytes)} of ${whole}`)];
+    }),
     ...section('What keeps calls from being hits', (name, advice) =>
       remarks(advice, formatDuration).map((remark) => styled(undefined, `  ${name}: ${remark}`)),
     ),

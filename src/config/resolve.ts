@@ -66,6 +66,7 @@ export function resolveSource(source: Source, options: ConfigOptions): Config {
     auth,
     resourceTools: settings.resourceTools,
     toolSearch: settings.toolSearch,
+    largeResults: settings.largeResults,
     profiles,
     toolNameLength: settings.toolNameLength,
     stateSecret,

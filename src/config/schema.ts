@@ -59,6 +59,10 @@ const override = z.strictObject({
   description: z.string().optional(),
 });
 
+const largeResults = z
+  .union([z.boolean(), z.strictObject({ over: size.optional() })], 'must be true, false or { "over": "25KB" }.')
+  .describe("Keep a tool's result that has more text than this, and give the model an outline.");
+
 export const serverSchema = z.object({
   command: text.optional().describe('The program to start, for a stdio server.'),
   args: z.array(scalar).default([]),
@@ -125,6 +129,7 @@ export const serverSchema = z.object({
     .record(text, patterns)
     .default({})
     .describe('By tool name or glob: all that a writing tool touches. {name} stands for an argument.'),
+  largeResults: largeResults.optional(),
   override: z.record(text, override).default({}).describe("By the server's own tool name: what clients see instead."),
   ...access,
   allowDotSegments: z.boolean().default(false).describe('Pass on file: URIs that contain a ".." segment.'),
@@ -234,8 +239,9 @@ export const settingsSchema = z.object({
     .describe('Accept tokens signed by this issuer. Turns authentication on.'),
   resourceTools: z.boolean().default(true).describe('Offer the find_resources and read_resource tools.'),
   toolSearch: toolSearch.default(false),
+  largeResults: largeResults.default(false),
   profiles: z
-    .record(z.string(), z.strictObject({ ...reach, toolSearch: toolSearch.optional() }))
+    .record(z.string(), z.strictObject({ ...reach, toolSearch: toolSearch.optional(), largeResults: largeResults.optional() }))
     .default({})
     .describe('Parts of what a caller may use, chosen by "serve --profile NAME" or the path /mcp/NAME.'),
   toolNameLength: z.int('must be a whole number from 16 to 128.').min(16).max(128).default(48),

@@ -19,6 +19,8 @@ export interface CallerProfile {
 
 export interface ProfileRules extends Reach {
   toolSearch?: ToolSearch;
+  /** `over` is in bytes. */
+  largeResults?: boolean | { over?: number };
 }
 
 /** `pin` has globs for the tools that stay listed. */

@@ -11,6 +11,7 @@ import type { ConnectionPool } from '../../federation/servers/pool.js';
 import { OPERATOR, type Patterns, type Reach } from '../../protocol/caller.js';
 import { asObject } from '../../protocol/json/json.js';
 import { type Topic, TOPICS } from '../../protocol/vocabulary.js';
+import { schemaWarnings } from '../schema-warnings.js';
 import { likelyGlob, matchesAny } from './listed.js';
 
 type Spelling = 'own' | 'exposed';
@@ -104,6 +105,7 @@ function serverWarnings(pool: ConnectionPool, pools: readonly ConnectionPool[]):
     ),
     ...inEntry('allow', allow),
     ...inEntry('deny', deny),
+    ...schemaWarnings(toolsFor(pool, '*').filter(({ own, exposed }) => upstream.access.named(OPERATOR, 'tools', own, exposed))),
   ];
 }
 

@@ -1,6 +1,8 @@
 import { getOrAdd } from '../../base/maps.js';
 import { ruleStores } from '../../cache/policy.js';
 import type { Config } from '../../config/types.js';
+import { OPERATOR } from '../../protocol/caller.js';
+import { MAX_OUTLINE_BYTES, thresholdFor } from '../results/size.js';
 import { isEnough, wasteOf } from './evidence.js';
 import type { History } from './history.js';
 import { proposeRules } from './proposals.js';
@@ -38,6 +40,7 @@ export function advise(history: History, config: Config): Map<string, Advice> {
         keepOnWrite: mostCostly(ownCacheable.map(keepOnWrite)),
         ignoreMeta: mostCostly(ignoreMeta(ownCacheable)),
         changing: changingAnswers(changing, rules),
+        largeResults: largeResults(history, config, name),
       };
       return [name, advice];
     }),
@@ -66,6 +69,14 @@ function writerAdvice(writer: WritingTool, own: SubjectFindings[], others: Repea
     lost: isEnough(lost) ? lost : wasteOf([]),
     repeated: isEnough(repeated) ? repeated : undefined,
   };
+}
+
+function largeResults({ observations }: History, config: Config, name: string): Advice['largeResults'] {
+  const server = config.servers.find((each) => each.name === name);
+  const sizes = observations.flatMap((each) => (each.server === name && each.largeBytes) || []);
+  if (!server || sizes.length === 0 || thresholdFor(config, server, OPERATOR) !== undefined) return undefined;
+  const bytes = sizes.reduce((sum, size) => sum + size, 0);
+  return { results: sizes.length, bytes, savedBytes: bytes - sizes.length * MAX_OUTLINE_BYTES };
 }
 
 function keepOnWrite(findings: SubjectFindings): Named & Waste {

@@ -21,6 +21,8 @@ export interface Observation extends ServerSubject {
   given?: Given;
   /** Set if its server is given a folder, or has asked for roots. */
   hasFolder?: true;
+  /** The size of a tool's result, if `largeResults` would outline it. */
+  largeBytes?: number;
   /** The glob of the template that a URI belongs to. */
   template?: string;
   /** Hashes of who asked for what, apart from `_meta`, and of the answer. Unset if no cache could keep the answer. */

@@ -38,4 +38,6 @@ export interface Advice {
   ignoreMeta: ({ key: string } & Waste)[];
   /** What changed without a write to its server that would have ended its entry. `cached` says that a rule covers it all the same. */
   changing: (Named & { cached: boolean })[];
+  /** The results that `largeResults` would have outlined, and the least that it would have saved. Unset where it is on. */
+  largeResults?: { results: number; bytes: number; savedBytes: number };
 }

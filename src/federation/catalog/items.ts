@@ -14,7 +14,7 @@ export interface Item {
   own: string;
   /** With its prefix, as rules see it. */
   exposed: string;
-  /** The name that a tool is listed under instead, because of `override`. */
+  /** The name that a tool is listed under instead, because of `override` or its prefix's first character. */
   alias?: string;
   /** As the server lists it, and as clients are shown it. */
   source: JsonObject;
@@ -40,7 +40,7 @@ export function toItems(kind: Kind, entries: Map<string, JsonObject>, names: Nam
     const qualified = (kind === 'skills' ? withFiles : withAppPages)(source, names.qualifyUri);
     const value = { ...qualified, [KINDS[kind].id]: exposed };
     const item = { own, exposed, source, value };
-    return kind === 'tools' && names.overrides.size > 0 ? overridden(item, names, entries) : item;
+    return kind === 'tools' && (names.overrides.size > 0 || names.acceptedName(exposed)) ? overridden(item, names, entries) : item;
   });
 }
 
@@ -51,7 +51,7 @@ function overridden(item: Item, names: Namespace, entries: Map<string, JsonObjec
   const { own, exposed, value } = item;
   const { name, description = value.description } = names.overrides.get(own) ?? {};
   const taker = names.renamedTo('tools', exposed);
-  const alias = name ?? (taker !== undefined && entries.has(taker) ? names.withHash(exposed, exposed) : undefined);
+  const alias = name ?? (taker !== undefined && entries.has(taker) ? names.withHash(exposed, exposed) : names.acceptedName(exposed));
   return { ...item, alias, value: { ...value, name: alias ?? exposed, description } };
 }
 

@@ -7,12 +7,13 @@ import { forward } from '../forwarding/forward.js';
 import { routeUri } from '../routing/by-uri.js';
 import type { Registry } from '../servers/registry.js';
 import { readInstructions } from './instructions.js';
+import { readKeptResult } from './kept-results.js';
 
-/** Returns nothing for a URI that is not this proxy's. */
+/** Returns nothing at once for a URI that is not this proxy's. */
 type OwnReader = (registry: Registry, client: Client, uri: string) => Awaitable<Result> | undefined;
 
 /** The proxy's own resources, by the authority of their URIs. */
-const OWN_RESOURCES = new Map<string, OwnReader>([['instructions', readInstructions]]);
+const OWN_RESOURCES = new Map<string, OwnReader>([['instructions', readInstructions], ['results', readKeptResult]]);
 
 export function readResource(registry: Registry, call: Call): Awaitable<Result> {
   const requested = requireString(call.params, 'uri');

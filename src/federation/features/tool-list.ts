@@ -10,6 +10,7 @@ import { bareTools, listAll, type Listed } from '../routing/by-name.js';
 import type { Registry } from '../servers/registry.js';
 import { type BuiltInOptions, builtInTools, isSearchTool } from './built-in/built-in.js';
 import { describeTools, findTools } from './built-in/find-tools.js';
+import { demandsApproval } from './built-in/wrappers.js';
 import { describeFailures, withFailures } from './failures.js';
 import { viaMeta } from './lists.js';
 
@@ -23,12 +24,13 @@ export async function listTools(config: BuiltInOptions, registry: Registry, call
   // A client that knows nothing of Apps would give the model the tools that are meant for pages.
   let shown = call.arrival && !hostsApps(client) ? forModel : all;
   if (search) shown = shown.filter(staysListed(search, client));
+  const connections = registry.connectionsFor(client);
   const builtIn = builtInTools(config, client.caller);
-  const entries = shown.map((listed) => forEra(listed, client)).filter((entry) => !!entry);
+  const entries = shown.map((listed) => forModelOf(listed, client)).filter((entry) => !!entry);
   const offered = builtIn
     .filter(({ name }) => isSearchTool(name) || !all.some((listed) => listed.name === name))
-    .map((tool) => (tool === findTools.definition ? { ...tool, description: describeTools(forModel) } : tool));
-  entries.push(...withFailures(offered, describeFailures(registry.connectionsFor(client))));
+    .map((tool) => (tool === findTools.definition ? { ...tool, description: describeTools(forModel, connections) } : tool));
+  entries.push(...withFailures(offered, describeFailures(connections)));
   for (const listed of bareTools(all, client)) {
     const tool = forEra(listed, client);
     if (tool && !builtIn.some(({ name }) => name === listed.own)) entries.push(bareEntry(tool, listed.own));
@@ -41,7 +43,7 @@ function staysListed(search: ToolSearch, client: Client): (tool: Listed) => bool
   const pins = anyGlob(typeof search === 'object' ? search.pin : []);
   return ({ name, own, item: { exposed, value } }) =>
     !isSearchTool(name) &&
-    ([name, exposed, own].some(pins) || (hostsApps(client) && (hasPage(value) || !isMeantFor('model', value))));
+    ([name, exposed, own].some(pins) || demandsApproval(value) || (hostsApps(client) && (hasPage(value) || !isMeantFor('model', value))));
 }
 
 /** Tasks are offered only where client and upstream share an era. */
@@ -49,4 +51,12 @@ function forEra({ connection, item, name }: Listed, client: Client): JsonObject 
   const value = name === item.value.name ? item.value : { ...item.value, name };
   if (value.execution === undefined || connection.handshake?.era === client.era) return value;
   return asObject(value.execution)?.taskSupport === 'required' ? undefined : { ...value, execution: undefined };
+}
+
+/** A client refuses a result that lacks the structured content of an `outputSchema`, as an outline does. */
+function forModelOf(listed: Listed, client: Client): JsonObject | undefined {
+  const { keptResults, server } = listed.connection.upstream;
+  const tool = forEra(listed, client);
+  const mayBeOutlined = tool?.outputSchema && keptResults.thresholdFor(server, client.caller) !== undefined;
+  return mayBeOutlined ? { ...tool, outputSchema: undefined } : tool;
 }

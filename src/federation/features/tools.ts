@@ -7,6 +7,7 @@ import { forward } from '../forwarding/forward.js';
 import type { RoutedCall } from '../forwarding/routed-call.js';
 import { type NameRoute, routeName } from '../routing/by-name.js';
 import type { Registry } from '../servers/registry.js';
+import { demandsApproval } from './built-in/wrappers.js';
 import type { Tasks } from './tasks/tasks.js';
 import { beginWrites } from './writes.js';
 
@@ -16,6 +17,9 @@ export function callTool(registry: Registry, tasks: Tasks, call: Call): Awaitabl
   const route = (): Awaitable<NameRoute> => routeName(registry, client, 'tools', name);
   const found = wrapper?.readOnly ? routeReadOnly(route, name) : route();
   return andThen(found instanceof Promise ? cancellation.race(found) : found, ({ pool, own, item }) => {
+    if (wrapper && item && demandsApproval(item.value)) {
+      throw invalidParams(`"${excerpt(name)}" needs the user's approval, so it is listed by itself. Call it directly`);
+    }
     if (wrapper) wrapper.tool = item?.value;
     const { upstream } = pool;
     const connection = pool.forToolCall(client);

@@ -12,6 +12,7 @@ import { decodeResult } from '../../protocol/results.js';
 import type { Topic } from '../../protocol/vocabulary.js';
 import type { Observation } from '../advice/history.js';
 import { asksForRoots, givenInArguments, givenInUri, isGivenFolder } from '../advice/outside.js';
+import { DEFAULT_OVER, mostBytesOf } from '../results/size.js';
 import type { Upstream } from '../servers/upstream.js';
 import { namedFiles } from './cached.js';
 import type { RoutedCall, Step } from './routed-call.js';
@@ -30,9 +31,11 @@ export const observed: Step = (next) => (routed) => {
   const describe = (): Observation => observationOf(routed, kind, target, start);
   const note = (result?: JsonObject): void => {
     if (!sampled) return observations.addUnsampledWrite(name, target, start, describe);
-    if (result && isCacheable(routed, result)) addSample(routed, describe(), result);
-    else if (result && asksForRoots(result)) observations.add({ ...describe(), hasFolder: true });
-    else if (kind === 'tools') observations.add(describe());
+    const bytes = result && kind === 'tools' ? mostBytesOf(result) : 0;
+    const observation = { ...describe(), largeBytes: bytes > DEFAULT_OVER ? bytes : undefined };
+    if (result && isCacheable(routed, result)) addSample(routed, observation, result);
+    else if (result && asksForRoots(result)) observations.add({ ...observation, hasFolder: true });
+    else if (kind === 'tools') observations.add(observation);
   };
   return Promise.resolve(next(routed)).then(
     (fetched) => {

@@ -39,7 +39,7 @@ export class Namespace {
 
   /** Whether `name` begins as this upstream's names of that kind do. */
   begins(kind: 'tools' | 'prompts', name: string): boolean {
-    return name.startsWith(kind === 'tools' ? this.#stem : this.lead);
+    return kind === 'tools' ? name.startsWith(this.#stem) || name.startsWith(`_${this.#stem}`) : name.startsWith(this.lead);
   }
 
   /** The own name of the tool that the config gives this name. */
@@ -78,6 +78,12 @@ export class Namespace {
     const qualified = this.lead + safe;
     if (qualified.length <= this.toolNameLength && (safe === name || !taken(safe))) return qualified;
     return this.withHash(qualified, this.lead + name);
+  }
+
+  /** What a qualified tool is listed as, if model APIs would refuse it for a first digit or hyphen. Rules go by either. */
+  acceptedName(qualified: string): string | undefined {
+    if (!/^[\d-]/.test(this.prefix)) return undefined;
+    return qualified.length < this.toolNameLength ? `_${qualified}` : this.withHash(`_${qualified}`, qualified);
   }
 
   /** `name`, made unique by a hash of `facts`. */

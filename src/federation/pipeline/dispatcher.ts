@@ -6,6 +6,7 @@ import type { Storage } from '../../cache/cache.js';
 import { PURGE_ALL } from '../../cache/invalidation/invalidation.js';
 import type { Config, Limits } from '../../config/types.js';
 import type { CallHandler, CallMiddleware, Client, Listener } from '../../protocol/call.js';
+import type { Caller } from '../../protocol/caller.js';
 import type { JsonObject } from '../../protocol/json/json.js';
 import { disguisedMethod } from '../../protocol/lookalikes.js';
 import { newIdentity } from '../../protocol/vocabulary.js';
@@ -17,6 +18,8 @@ import { Subscriptions } from '../features/notifications/subscriptions.js';
 import { TaskIds } from '../features/tasks/task-ids.js';
 import { Tasks } from '../features/tasks/tasks.js';
 import { Warmer } from '../features/warming.js';
+import { KeptResults } from '../results/kept.js';
+import { thresholdFor } from '../results/size.js';
 import type { ConnectionEvents } from '../servers/connection-options.js';
 import type { UpstreamConnection } from '../servers/connection.js';
 import { Registry } from '../servers/registry.js';
@@ -29,6 +32,7 @@ import { featureHandler } from './handlers.js';
 import { inputRounds } from './input-rounds.js';
 import { Observer } from './observe.js';
 import { signedState } from './signed-state.js';
+import { toolAsRead } from './tool-as-read.js';
 import { unwrap } from './unwrap.js';
 
 /** Builds the chain that every request takes, and connects the upstreams' events to the features. */
@@ -77,6 +81,7 @@ export class Dispatcher implements Gateway {
       identity,
       storage,
       observations,
+      keptResults: new KeptResults(storage.shared, () => this.config),
       events,
       listeningClients,
       authenticated,
@@ -96,7 +101,8 @@ export class Dispatcher implements Gateway {
     this.#warmer = new Warmer(registry, log);
     this.handle = compose(
       [
-        unwrap(() => this.config),
+        unwrap(() => this.config, registry),
+        toolAsRead(() => this.config, registry),
         this.observer.observe,
         unambiguousKeys,
         ...middleware,
@@ -133,10 +139,11 @@ export class Dispatcher implements Gateway {
     for (const { cache } of gone) void cache.invalidate(PURGE_ALL);
     this.notifier.upstreamsChanged(changed);
     this.notifier.listsChangedFor(({ profile }) => !!profile && profiles.includes(profile));
-    this.notifier.listsChangedFor(
-      (caller) => !isDeepStrictEqual(toolSearchFor(former, caller), toolSearchFor(config, caller)),
-      ['tools'],
-    );
+    const shapeOf = (of: Config, caller: Caller): unknown => [
+      toolSearchFor(of, caller),
+      of.servers.flatMap((server) => (thresholdFor(of, server, caller) === undefined ? [] : server.name)),
+    ];
+    this.notifier.listsChangedFor((caller) => !isDeepStrictEqual(shapeOf(former, caller), shapeOf(config, caller)), ['tools']);
     for (const pool of this.registry.pools) for (const connection of pool.connections) this.#warmer.warm(connection);
   }
 

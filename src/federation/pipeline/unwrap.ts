@@ -1,15 +1,19 @@
 import type { Config } from '../../config/types.js';
 import type { Call, CallHandler, CallMiddleware, Wrapper } from '../../protocol/call.js';
 import { Code, RpcError } from '../../protocol/errors.js';
+import { UpstreamFailure } from '../../protocol/failure.js';
 import { asArray, type JsonObject, stringify } from '../../protocol/json/json.js';
 import { EncodedResult, type Result } from '../../protocol/results.js';
+import { BuiltIn } from '../../protocol/vocabulary.js';
 import { toolSearchFor } from '../access/profiles.js';
+import { nearNames } from '../features/built-in/near-names.js';
 import { textBlock } from '../features/built-in/tool.js';
 import { callAnyTool, callReadOnlyTool, wrappedParams } from '../features/built-in/wrappers.js';
 import { mayBeWrong } from '../features/built-in/wrong-arguments.js';
+import type { Registry } from '../servers/registry.js';
 
 /** Turns a call of `call_tool` or `call_read_only_tool` into the one that it names, before any other step sees it. */
-export function unwrap(config: () => Config): CallMiddleware {
+export function unwrap(config: () => Config, registry: Registry): CallMiddleware {
   const [anyTool, readOnlyTool] = [callAnyTool.definition.name, callReadOnlyTool.definition.name];
   return (next) => (call) => {
     const { method, params, client } = call;
@@ -18,28 +22,36 @@ export function unwrap(config: () => Config): CallMiddleware {
     if (!inner) return next(call);
     const wrapper: Wrapper = { readOnly: params.name === readOnlyTool };
     // The client has mirrored the wrapper's parameters into headers, which says nothing about the tool's.
-    return explainFailure(next, { ...call, params: { ...params, ...inner }, headers: undefined, wrapper }, wrapper);
+    return explainFailure(next, registry, { ...call, params: { ...params, ...inner }, headers: undefined, wrapper });
   };
 }
 
-/** The model has seen a signature at most, so it gets the schema where the arguments may be at fault. */
-async function explainFailure(next: CallHandler, call: Call, wrapper: Wrapper): Promise<Result> {
-  const schema = (tool: JsonObject): JsonObject => textBlock(`Its inputSchema: ${stringify(tool.inputSchema ?? {})}`);
+/** The model has seen a signature at most. It gets the schema if the arguments may be at fault, and else the right name. */
+async function explainFailure(next: CallHandler, registry: Registry, call: Call & { wrapper: Wrapper }): Promise<Result> {
+  const { wrapper, params, client } = call;
+  const help = async (certain: boolean): Promise<JsonObject[]> => {
+    const { tool } = wrapper;
+    if (!tool) return [(await nearNames(registry, client, params.name as string)) ?? []].flat().map(textBlock);
+    const wrong = certain || (await mayBeWrong(tool, params.arguments));
+    return wrong ? [textBlock(`Its inputSchema: ${stringify(tool.inputSchema ?? {})}`)] : [];
+  };
   let result: Result;
   try {
     result = await next(call);
   } catch (error) {
     // A request for a task can only be answered with one, or with an error.
-    if (!(error instanceof RpcError) || call.params.task !== undefined) throw error;
-    const { tool } = wrapper;
-    const refused = error.code === Code.invalidParams;
+    if (!(error instanceof RpcError) || params.task !== undefined) throw error;
+    const refused = error.code === Code.invalidParams || (error.code === Code.methodNotFound && !wrapper.tool);
     // Many servers report any exception as an internal error, also one from checking the arguments.
-    const wrong = tool && error.code === Code.internalError && (await mayBeWrong(tool, call.params.arguments));
-    if (!refused && !wrong) throw error;
-    return { content: [textBlock(error.message), ...(tool ? [schema(tool)] : [])], isError: true };
+    const mayBeOurs = error.code === Code.internalError && !(error instanceof UpstreamFailure && !wrapper.tool);
+    const blocks = refused || mayBeOurs ? await help(refused) : [];
+    if (!refused && blocks.length === 0) throw error;
+    return { content: [textBlock(error.message), ...blocks], isError: true };
   }
-  const { tool } = wrapper;
-  if (result instanceof EncodedResult || result.isError !== true || !tool) return result;
-  if (!(await mayBeWrong(tool, call.params.arguments))) return result;
-  return { ...result, content: [...asArray(result.content), schema(tool)] };
+  // `read_resource` has its own words for a failure.
+  if (result instanceof EncodedResult || result.isError !== true || isBuiltIn(params.name)) return result;
+  const blocks = await help(false);
+  return blocks.length > 0 ? { ...result, content: [...asArray(result.content), ...blocks] } : result;
 }
+
+const isBuiltIn = (name: unknown): boolean => Object.values<unknown>(BuiltIn).includes(name);

@@ -7,6 +7,7 @@ import type { Era, Identity } from '../../protocol/vocabulary.js';
 import type { Observations } from '../advice/observations.js';
 import { RecentWindows } from '../catalog/saved/recent-windows.js';
 import { Namespace } from '../names/namespace.js';
+import type { KeptResults } from '../results/kept.js';
 import { succeeds } from '../sharing.js';
 import { StateLedger } from './client-state.js';
 import type { UpstreamConnection } from './connection.js';
@@ -17,6 +18,7 @@ import { type Counts, Upstream } from './upstream.js';
 interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | 'recent' | 'mode'> {
   storage: Storage;
   observations: Observations;
+  keptResults: KeptResults;
   /** Entries of `upstream` may have been invalidated. */
   invalidated: (upstream: Upstream) => void;
 }
@@ -25,6 +27,7 @@ interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | '
 export class Registry {
   readonly limits: Limits;
   readonly identity: Identity;
+  readonly keptResults: KeptResults;
   pools: readonly ConnectionPool[] = [];
   /** Of the upstreams that reloads have replaced or removed. */
   readonly replaced: Counts[] = [];
@@ -42,6 +45,7 @@ export class Registry {
   constructor(private readonly options: RegistryOptions) {
     this.limits = options.limits;
     this.identity = options.identity;
+    this.keptResults = options.keptResults;
   }
 
   /** An upstream that the caller may not see does not exist for it. The empty prefix finds the unprefixed one. */
@@ -107,6 +111,7 @@ export class Registry {
 
   async close(): Promise<void> {
     this.apply({ servers: [], toolNameLength: 0 });
+    this.keptResults.close();
     const pools = [...this.#draining.keys()];
     // A client kills a stdio proxy that takes more than a moment to end.
     for (const pool of pools) pool.hurry(this.soleClient !== undefined);

@@ -18,6 +18,7 @@ import type { Item } from '../catalog/items.js';
 import { ListDocuments } from '../catalog/saved/documents.js';
 import { type Declaration, declarations, touchedBy } from '../names/declared-writes.js';
 import type { Namespace } from '../names/namespace.js';
+import type { KeptResults } from '../results/kept.js';
 import {
   addressOf,
   headersFor,
@@ -35,6 +36,7 @@ export interface UpstreamOptions {
   limits: Limits;
   storage: Storage;
   observations: Observations;
+  keptResults: KeptResults;
   soleClient: Client | undefined;
   expectedEra: Era | undefined;
   ledger: StateLedger;
@@ -72,6 +74,7 @@ export class Upstream implements ServerFacts {
   /** Unset where lists are not saved. */
   readonly listDocuments: ListDocuments | undefined;
   readonly observations: Observations;
+  readonly keptResults: KeptResults;
   readonly incidents = new Incidents();
   /** Puts `*` in the place of secrets. */
   readonly redact: (text: string) => string;
@@ -84,11 +87,12 @@ export class Upstream implements ServerFacts {
   constructor(
     public server: ServerConfig,
     public names: Namespace,
-    { limits, storage, observations, soleClient, expectedEra, ledger, log, invalidated }: UpstreamOptions,
+    { limits, storage, observations, keptResults, soleClient, expectedEra, ledger, log, invalidated }: UpstreamOptions,
   ) {
     this.login = loginFingerprint(server.endpoint);
     this.name = server.name;
     this.observations = observations;
+    this.keptResults = keptResults;
     this.redact = (text) => log.redact(text, '*');
     this.access = new Access(server, names);
     this.#readOnlyTools = anyGlob(server.readOnlyTools);

@@ -6,6 +6,8 @@ import { Code, RpcError } from '../../../protocol/errors.js';
 import { asObject, type JsonObject } from '../../../protocol/json/json.js';
 import type { Result } from '../../../protocol/results.js';
 import { toolSearchFor } from '../../access/profiles.js';
+import { RESULTS_URI } from '../../results/kept.js';
+import { outlinesAny } from '../../results/size.js';
 import type { Registry } from '../../servers/registry.js';
 import { findResources } from './find-resources.js';
 import { findTools } from './find-tools.js';
@@ -13,7 +15,7 @@ import { readResourceTool } from './read.js';
 import { type BuiltInTool, textBlock } from './tool.js';
 import { callAnyTool, callReadOnlyTool } from './wrappers.js';
 
-export type BuiltInOptions = Pick<Config, 'resourceTools' | 'toolSearch'>;
+export type BuiltInOptions = Pick<Config, 'resourceTools' | 'toolSearch' | 'largeResults' | 'servers'>;
 
 const SEARCH_TOOLS = [findTools, callReadOnlyTool, callAnyTool];
 const RESOURCE_TOOLS = [findResources, readResourceTool];
@@ -28,9 +30,20 @@ export const isSearchTool = (name: string): boolean => named(SEARCH_TOOLS, name)
 export function builtInTools(options: BuiltInOptions, caller: Caller): BuiltInTool['definition'][] {
   const tools = [
     ...(toolSearchFor(options, caller) ? SEARCH_TOOLS : []),
-    ...(options.resourceTools ? RESOURCE_TOOLS : []),
+    ...resourceToolsFor(options, caller),
   ];
   return tools.map(({ definition }) => definition);
+}
+
+/** An outline is of use only with `read_resource`. */
+function resourceToolsFor(options: BuiltInOptions, caller: Caller): BuiltInTool[] {
+  return options.resourceTools ? RESOURCE_TOOLS : outlinesAny(options, caller) ? [readResourceTool] : [];
+}
+
+/** Whether a call of `read_resource` for `uri` is the proxy's to answer. */
+export async function isOwnRead(options: BuiltInOptions, registry: Registry, client: Client, uri: string): Promise<boolean> {
+  if (uri.startsWith(RESULTS_URI) && outlinesAny(options, client.caller)) return true;
+  return options.resourceTools && !(await isTaken(registry, client, readResourceTool.definition.name));
 }
 
 /** Answers a call of a built-in tool, and leaves any other to `forward`. */
@@ -44,8 +57,8 @@ export function callBuiltInOr(
   const searchTool =
     !call.wrapper && toolSearchFor(options, call.client.caller) && named(SEARCH_TOOLS, call.params.name);
   if (searchTool) return run(searchTool, registry, call);
-  const tool = options.resourceTools && named(RESOURCE_TOOLS, call.params.name);
-  if (!tool) return forward();
+  const tool = named(RESOURCE_TOOLS, call.params.name);
+  if (!tool || !resourceToolsFor(options, call.client.caller).includes(tool)) return forward();
   return call.cancellation
     .race(isTaken(registry, call.client, tool.definition.name))
     .then((taken) => (taken ? forward() : run(tool, registry, call)));
@@ -60,11 +73,11 @@ async function isTaken(registry: Registry, client: Client, name: string): Promis
   return tools.byExposed(name) !== undefined;
 }
 
-async function run(tool: BuiltInTool, registry: Registry, call: Call): Promise<JsonObject> {
-  try {
-    return await tool.run(registry, call, asObject(call.params.arguments) ?? {});
-  } catch (error) {
-    if (!(error instanceof RpcError) || FOR_THE_CLIENT.includes(error.code)) throw error;
-    return { content: [textBlock(error.message)], isError: true };
-  }
+function run(tool: BuiltInTool, registry: Registry, call: Call): Promise<JsonObject> {
+  return tool.run(registry, call, asObject(call.params.arguments) ?? {}).catch(asToolError);
+}
+
+export function asToolError(error: unknown): JsonObject {
+  if (!(error instanceof RpcError) || FOR_THE_CLIENT.includes(error.code)) throw error;
+  return { content: [textBlock(error.message)], isError: true };
 }

@@ -84,7 +84,7 @@ function fingerprint(parts: JsonObject[]): string {
 
 function onward(extent: string, parts: JsonObject[], at: number, offset: number): JsonObject {
   const cursor = `${at}-${offset}-${fingerprint(parts)}`;
-  return textBlock(`[${extent}. For more, call read_resource with the same "uri" and "cursor": "${cursor}"]`);
+  return textBlock(`[${extent}. For more, call read_resource with the same arguments and "cursor": "${cursor}"]`);
 }
 
 function resume(cursor: string, parts: JsonObject[]): [number, number] {

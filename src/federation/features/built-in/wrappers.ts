@@ -8,7 +8,9 @@ const USAGE =
   'This takes only "name", a tool from find_tools, and "arguments", an object with all of that tool\'s arguments';
 
 function wrapper(name: string, description: string, annotations: JsonObject): BuiltInTool {
-  const properties = { name: { type: 'string' }, arguments: { type: 'object', additionalProperties: true } };
+  // Roo Code rewrites an object without `properties` so that it admits nothing, which leaves its model the string.
+  const anyOf = [{ type: 'object', additionalProperties: true }, { type: 'string' }];
+  const properties = { name: { type: 'string' }, arguments: { anyOf, description: 'An object, or its JSON as a string.' } };
   return {
     definition: { name, description, inputSchema: { type: 'object', properties, required: ['name'] }, annotations },
     // Only a call that could not be unwrapped gets here.
@@ -27,6 +29,11 @@ export const callAnyTool = wrapper(
   'Runs any tool from find_tools, by its full name and with its arguments. It may change or delete data.',
   { readOnlyHint: false, destructiveHint: true },
 );
+
+/** A client asks its user before each call of such a tool, which it can do only under the tool's own name. */
+export function demandsApproval(tool: JsonObject): boolean {
+  return asObject(tool._meta)?.['anthropic/requiresUserInteraction'] === true;
+}
 
 /** The params that a wrapper's arguments stand for, unless they are malformed. */
 export function wrappedParams(args: Json | undefined, maxDepth: number): JsonObject | undefined {
