@@ -27,8 +27,6 @@ interface Held {
   owner: string;
   bytes: number;
   until: number;
-  /** Whether the shared store has it too. */
-  stored: boolean;
 }
 
 /** The results that were replaced by outlines. Each is in memory and, for other windows and replicas, in the shared store. */
@@ -49,17 +47,15 @@ export class KeptResults {
   /** Resolves to its URI. Unset if there is no room, which no result that is still promised is dropped to make. */
   async keep(result: KeptResult, caller: Caller): Promise<string | undefined> {
     const bytes = result.texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0);
-    if (!this.#makeRoom(caller.id, bytes)) return undefined;
+    if (!(await this.#makeRoom(caller.id, bytes))) return undefined;
     const uri = RESULTS_URI + randomBytes(ID_BYTES).toString('base64url');
     const key = keyOf(uri, caller);
-    const held: Held = { result, owner: caller.id, bytes, until: Date.now() + KEPT_MS, stored: false };
-    this.#held.set(key, held);
+    this.#held.set(key, { result, owner: caller.id, bytes, until: Date.now() + KEPT_MS });
     this.#sweep ??= setInterval(() => this.#dropExpired(), SWEEP_MS).unref();
     if (!this.store?.holdsEntries) return uri;
     // Only who has the URI can decrypt it, so Redis may write it to disk too.
     const id = fileKey(key);
     await this.store.put(id.name, encodeFile(id, encoded(result), []), KEPT_MS, []);
-    held.stored = !this.store.outage;
     return uri;
   }
 
@@ -80,23 +76,27 @@ export class KeptResults {
     clearInterval(this.#sweep);
   }
 
-  /** With several callers, each may use a quarter of the bound. */
-  #makeRoom(owner: string, bytes: number): boolean {
-    const { cache, auth } = this.config();
+  /** Leaves the caller's oldest results to the store, if that has them. */
+  async #makeRoom(owner: string, bytes: number): Promise<boolean> {
     this.#dropExpired();
-    let [allFree, ownFree] = [cache.maxSize - bytes, (auth ? cache.maxSize / 4 : cache.maxSize) - bytes];
-    for (const held of this.#held.values()) {
-      allFree -= held.bytes;
-      if (held.owner === owner) ownFree -= held.bytes;
-    }
     for (const [key, held] of this.#held) {
-      if (allFree >= 0 && ownFree >= 0) break;
-      if (!held.stored || held.owner !== owner) continue;
+      if (this.#roomFor(owner) >= bytes) break;
+      if (held.owner !== owner) continue;
+      if (!(await this.store?.get(fileKey(key).name))) break;
       this.#held.delete(key);
-      allFree += held.bytes;
-      ownFree += held.bytes;
     }
-    return allFree >= 0 && ownFree >= 0;
+    return this.#roomFor(owner) >= bytes;
+  }
+
+  /** With several callers, each may use a quarter of the bound. */
+  #roomFor(owner: string): number {
+    const { cache, auth } = this.config();
+    let [forAll, forOwner] = [cache.maxSize, auth ? cache.maxSize / 4 : cache.maxSize];
+    for (const held of this.#held.values()) {
+      forAll -= held.bytes;
+      if (held.owner === owner) forOwner -= held.bytes;
+    }
+    return Math.min(forAll, forOwner);
   }
 
   #dropExpired(): void {
