@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { isObject } from '../protocol/json/json.js';
-import { duration, size, timeout, wait } from './values/units.js';
+import { duration, rate, size, timeout, wait } from './values/units.js';
 
 /** An `McpServer` or `Server` of either SDK line. */
 export interface InProcessServer {
@@ -113,6 +113,7 @@ export const serverSchema = z.object({
     .default('auto')
     .describe('Over stdio, "auto" starts a server with a saved catalog on use.'),
   concurrency: count.default(64).describe('Requests in flight to this server.'),
+  rateLimit: rate.optional().describe('The most tool calls, reads and prompts that reach this server, such as "60/1m".'),
   requestTimeout: timeout.optional().describe('Unset, tool calls wait as long as their client and others a minute.'),
   startupTimeout: timeout.prefault('60s'),
   idleTimeout: timeout.optional().describe('Stop the server after this long unused; it starts again on use.'),
@@ -168,6 +169,7 @@ const toolSearch = z
 
 const grant = z.strictObject({
   ...reach,
+  rateLimit: rate.optional().describe('The most requests of each such caller that reach its servers, such as "60/1m".'),
   admin: z.boolean().default(false).describe('May use the dashboard, metrics and purge.'),
   headers: z.record(z.string(), headers).default({}).describe('By server name: headers sent there for this caller.'),
 });

@@ -49,8 +49,15 @@ export interface Reach {
 /** What a client or a JWT scope may use. */
 export interface Grant extends Reach {
   admin: boolean;
+  rateLimit?: Rate;
   /** By server name: headers (names in lower case) sent to that upstream for this client. */
   headers: Record<string, Record<string, string>>;
+}
+
+/** So many requests in so many seconds. */
+export interface Rate {
+  count: number;
+  seconds: number;
 }
 
 /** Globs by kind. In `allow`, a missing kind allows everything and an empty list nothing. */

@@ -10,7 +10,7 @@ export type FailureKind =
   | 'state-lost' // it was not sent, since what its client had set up in the server is gone
   | 'lost' // the connection ended while it ran
   | 'timeout'
-  | 'overloaded' // our own queue is full
+  | 'overloaded' // our own queue is full, or a rate limit is reached
   | 'bad-answer' // too large, too deep or malformed
   | 'http' // an HTTP error whose status matters, or is all that there is
   | 'unauthorized';
@@ -28,6 +28,8 @@ export interface FailureOptions {
   retryAfter?: number;
   /** A JSON-RPC error that came with that status. The failure takes over its code, message and data. */
   answer?: RpcError;
+  /** The error's `data`, for the client. */
+  data?: RpcError['data'];
 }
 
 /** An upstream gave no answer, as opposed to answering with an error. */
@@ -44,10 +46,10 @@ export class UpstreamFailure extends RpcError {
     readonly kind: FailureKind,
     private readonly upstream: string,
     private readonly problem: string,
-    { remedy, summary = problem, status, refusal, retryAfter, answer }: FailureOptions = {},
+    { remedy, summary = problem, status, refusal, retryAfter, answer, data }: FailureOptions = {},
   ) {
     const detail = remedy ? `${problem}. ${remedy}` : problem;
-    super(answer?.code ?? Code.internalError, answer?.message ?? `${upstream}: ${detail}`, answer?.data);
+    super(answer?.code ?? Code.internalError, answer?.message ?? `${upstream}: ${detail}`, answer?.data ?? data);
     this.detail = detail;
     this.remedy = remedy;
     this.summary = summary;

@@ -30,6 +30,11 @@ export interface Journal<T = unknown> {
   close(): void;
 }
 
+export interface RateCount {
+  consumedPoints: number;
+  msBeforeNext: number;
+}
+
 /** What several proxy processes share: entries as bytes, and journals. No method fails: an outage has no result. */
 export interface SharedStore {
   /** Whether records can be published and read. */
@@ -56,6 +61,8 @@ export interface SharedStore {
   /** `labels` may be stored in the clear, so that the entry can be removed without its key. */
   put(key: string, bytes: Buffer, ttlMs: number, labels: string[]): Promise<void>;
   delete(key: string): void;
+  /** Adds to a count that starts over `seconds` after its first addition. Only a store that spans machines has counts. */
+  count?(key: string, amount: number, seconds: number): Promise<RateCount | undefined>;
   close(): Promise<void>;
 }
 

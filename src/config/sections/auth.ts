@@ -67,7 +67,7 @@ export function resolveAuth(
     };
   }
 
-  function resolveGrant(at: KeyPath, { servers, allow, deny, admin, headers }: ParsedGrant): Grant {
+  function resolveGrant(at: KeyPath, { servers, allow, deny, admin, headers, rateLimit }: ParsedGrant): Grant {
     servers?.forEach((name, index) => findServer(name, entries, [...at, 'servers', index], diagnostics));
     const sent = Object.entries(headers).map(([name, written]) => {
       const path = [...at, 'headers', name];
@@ -75,6 +75,6 @@ export function resolveAuth(
       if (entry && entry.keys.url === undefined) diagnostics.error(path, 'only a server with a "url" takes headers.');
       return [name, reader.headers(path, written, 'required')] as const;
     });
-    return { ...(servers && { servers }), allow, deny, admin, headers: Object.fromEntries(sent) };
+    return { ...(servers && { servers }), ...(rateLimit && { rateLimit }), allow, deny, admin, headers: Object.fromEntries(sent) };
   }
 }

@@ -38,3 +38,15 @@ export const size = z
   .regex(SIZE)
   .transform(toBytes)
   .refine((bytes) => bytes > 0 && Number.isSafeInteger(bytes), 'must be at least "1B", and fit in memory.');
+
+const RATE_FORM = 'must be a count and a time of whole seconds, such as "60/1m".';
+
+export const rate = z
+  .string(RATE_FORM)
+  .regex(/^[1-9]\d{0,8} ?\/ ?\w[\w .]*$/, RATE_FORM)
+  .transform((text) => {
+    const [count = '', per = ''] = text.split(/ ?\/ ?/);
+    const ms = timeout.safeParse(/^\d/.test(per) ? per : `1${per}`).data ?? NaN;
+    return { count: Number(count), seconds: ms / 1000 };
+  })
+  .refine(({ seconds }) => Number.isInteger(seconds), RATE_FORM);

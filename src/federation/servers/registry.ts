@@ -13,12 +13,14 @@ import { StateLedger } from './client-state.js';
 import type { UpstreamConnection } from './connection.js';
 import { ConnectionPool, type PoolOptions } from './pool.js';
 import type { StartMode } from '../catalog/startup.js';
+import type { RateCounts } from './rate-counts.js';
 import { type Counts, Upstream } from './upstream.js';
 
 interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | 'recent' | 'mode'> {
   storage: Storage;
   observations: Observations;
   keptResults: KeptResults;
+  rateCounts: RateCounts;
   /** Entries of `upstream` may have been invalidated. */
   invalidated: (upstream: Upstream) => void;
 }

@@ -30,6 +30,7 @@ import {
 } from '../sharing.js';
 import type { StateLedger } from './client-state.js';
 import { Eras } from './eras.js';
+import type { RateCounts } from './rate-counts.js';
 import { surroundingsOf } from '../surroundings/surroundings.js';
 
 export interface UpstreamOptions {
@@ -37,6 +38,7 @@ export interface UpstreamOptions {
   storage: Storage;
   observations: Observations;
   keptResults: KeptResults;
+  rateCounts: RateCounts;
   soleClient: Client | undefined;
   expectedEra: Era | undefined;
   ledger: StateLedger;
@@ -75,6 +77,7 @@ export class Upstream implements ServerFacts {
   readonly listDocuments: ListDocuments | undefined;
   readonly observations: Observations;
   readonly keptResults: KeptResults;
+  readonly rateCounts: RateCounts;
   readonly incidents = new Incidents();
   /** Puts `*` in the place of secrets. */
   readonly redact: (text: string) => string;
@@ -87,12 +90,13 @@ export class Upstream implements ServerFacts {
   constructor(
     public server: ServerConfig,
     public names: Namespace,
-    { limits, storage, observations, keptResults, soleClient, expectedEra, ledger, log, invalidated }: UpstreamOptions,
+    { limits, storage, observations, keptResults, rateCounts, soleClient, expectedEra, ledger, log, invalidated }: UpstreamOptions,
   ) {
     this.login = loginFingerprint(server.endpoint);
     this.name = server.name;
     this.observations = observations;
     this.keptResults = keptResults;
+    this.rateCounts = rateCounts;
     this.redact = (text) => log.redact(text, '*');
     this.access = new Access(server, names);
     this.#readOnlyTools = anyGlob(server.readOnlyTools);

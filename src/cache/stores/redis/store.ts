@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
+import type { RateLimiterRedis } from 'rate-limiter-flexible';
 import { digest } from '../../../base/digest.js';
 import { ignore } from '../../../base/waiting.js';
 import type { Cancellation } from '../../../protocol/cancellation.js';
@@ -9,7 +10,7 @@ import type { BypassReason } from '../../policy.js';
 import { CLAIM_MS, RENEWAL_MS, waitWhile } from '../claiming.js';
 import { VOUCHED_MS } from '../heartbeat.js';
 import type { LocalStore } from '../local/store.js';
-import type { Journal, JournalReader, SharedStore } from '../shared-store.js';
+import type { Journal, JournalReader, RateCount, SharedStore } from '../shared-store.js';
 import { exchange } from './exchange.js';
 import { RedisJournal } from './journal.js';
 import { RedisLink } from './link.js';
@@ -27,6 +28,7 @@ export class RedisStore implements SharedStore {
   /** Names the database to other proxies on this machine. */
   readonly id: string;
   readonly #link: RedisLink;
+  #limiter: RateLimiterRedis | undefined;
 
   constructor(
     url: string,
@@ -102,6 +104,14 @@ export class RedisStore implements SharedStore {
 
   delete(key: string): void {
     void this.#link.command((redis) => redis.unlink(entryKey(key)));
+  }
+
+  async count(key: string, amount: number, seconds: number): Promise<RateCount | undefined> {
+    const { RateLimiterRedis } = await import('rate-limiter-flexible');
+    return this.#link.optional((storeClient) => {
+      this.#limiter ??= new RateLimiterRedis({ storeClient, keyPrefix: `${PREFIX}:rate`, points: 1, duration: 1 });
+      return this.#limiter.penalty(key, amount, { customDuration: seconds });
+    });
   }
 
   close(): Promise<void> {
