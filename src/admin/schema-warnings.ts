@@ -11,7 +11,9 @@ export function schemaWarnings(tools: readonly Item[]): string[] {
   return tools.flatMap((item) => {
     const flaw = flawOf(listedName(item), asObject(item.value.inputSchema) ?? {});
     const remedy = 'If your client then fails, add the tool to "deny".';
-    return flaw ? `some model APIs refuse every request that has the tool "${excerpt(item.own)}", since ${flaw}. ${remedy}` : [];
+    return flaw
+      ? `some model APIs refuse every request that has the tool "${excerpt(item.own)}", since ${flaw}. ${remedy}`
+      : [];
   });
 }
 
@@ -29,5 +31,7 @@ function hasOpenArray(value: Json | undefined): boolean {
   if (!schema) return false;
   if ([schema.type].flat().includes('array') && schema.items === undefined) return true;
   const members = ['properties', '$defs', 'definitions'].flatMap((key) => Object.values(asObject(schema[key]) ?? {}));
-  return [schema.items, ...members, ...['oneOf', 'anyOf', 'allOf'].flatMap((key) => asArray(schema[key]))].some(hasOpenArray);
+  return [schema.items, ...members, ...['oneOf', 'anyOf', 'allOf'].flatMap((key) => asArray(schema[key]))].some(
+    hasOpenArray,
+  );
 }

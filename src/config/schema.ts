@@ -113,7 +113,9 @@ export const serverSchema = z.object({
     .default('auto')
     .describe('Over stdio, "auto" starts a server with a saved catalog on use.'),
   concurrency: count.default(64).describe('Requests in flight to this server.'),
-  rateLimit: rate.optional().describe('The most tool calls, reads and prompts that reach this server, such as "60/1m".'),
+  rateLimit: rate
+    .optional()
+    .describe('The most tool calls, reads and prompts that reach this server, such as "60/1m".'),
   requestTimeout: timeout.optional().describe('Unset, tool calls wait as long as their client and others a minute.'),
   startupTimeout: timeout.prefault('60s'),
   idleTimeout: timeout.optional().describe('Stop the server after this long unused; it starts again on use.'),
@@ -243,7 +245,10 @@ export const settingsSchema = z.object({
   toolSearch: toolSearch.default(false),
   largeResults: largeResults.default(false),
   profiles: z
-    .record(z.string(), z.strictObject({ ...reach, toolSearch: toolSearch.optional(), largeResults: largeResults.optional() }))
+    .record(
+      z.string(),
+      z.strictObject({ ...reach, toolSearch: toolSearch.optional(), largeResults: largeResults.optional() }),
+    )
     .default({})
     .describe('Parts of what a caller may use, chosen by "serve --profile NAME" or the path /mcp/NAME.'),
   toolNameLength: z.int('must be a whole number from 16 to 128.').min(16).max(128).default(48),

@@ -75,6 +75,7 @@ describe('defaults', () => {
       http: { allowedHosts: [], allowedOrigins: [] },
       resourceTools: true,
       toolSearch: false,
+      largeResults: false,
       profiles: new Map(),
       toolNameLength: 48,
       secrets: [],

@@ -105,7 +105,9 @@ function serverWarnings(pool: ConnectionPool, pools: readonly ConnectionPool[]):
     ),
     ...inEntry('allow', allow),
     ...inEntry('deny', deny),
-    ...schemaWarnings(toolsFor(pool, '*').filter(({ own, exposed }) => upstream.access.named(OPERATOR, 'tools', own, exposed))),
+    ...schemaWarnings(
+      toolsFor(pool, '*').filter(({ own, exposed }) => upstream.access.named(OPERATOR, 'tools', own, exposed)),
+    ),
   ];
 }
 

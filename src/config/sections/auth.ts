@@ -75,6 +75,13 @@ export function resolveAuth(
       if (entry && entry.keys.url === undefined) diagnostics.error(path, 'only a server with a "url" takes headers.');
       return [name, reader.headers(path, written, 'required')] as const;
     });
-    return { ...(servers && { servers }), ...(rateLimit && { rateLimit }), allow, deny, admin, headers: Object.fromEntries(sent) };
+    return {
+      ...(servers && { servers }),
+      ...(rateLimit && { rateLimit }),
+      allow,
+      deny,
+      admin,
+      headers: Object.fromEntries(sent),
+    };
   }
 }

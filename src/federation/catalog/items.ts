@@ -40,7 +40,9 @@ export function toItems(kind: Kind, entries: Map<string, JsonObject>, names: Nam
     const qualified = (kind === 'skills' ? withFiles : withAppPages)(source, names.qualifyUri);
     const value = { ...qualified, [KINDS[kind].id]: exposed };
     const item = { own, exposed, source, value };
-    return kind === 'tools' && (names.overrides.size > 0 || names.acceptedName(exposed)) ? overridden(item, names, entries) : item;
+    return kind === 'tools' && (names.overrides.size > 0 || names.acceptedName(exposed))
+      ? overridden(item, names, entries)
+      : item;
   });
 }
 
@@ -51,7 +53,9 @@ function overridden(item: Item, names: Namespace, entries: Map<string, JsonObjec
   const { own, exposed, value } = item;
   const { name, description = value.description } = names.overrides.get(own) ?? {};
   const taker = names.renamedTo('tools', exposed);
-  const alias = name ?? (taker !== undefined && entries.has(taker) ? names.withHash(exposed, exposed) : names.acceptedName(exposed));
+  const alias =
+    name ??
+    (taker !== undefined && entries.has(taker) ? names.withHash(exposed, exposed) : names.acceptedName(exposed));
   return { ...item, alias, value: { ...value, name: alias ?? exposed, description } };
 }
 

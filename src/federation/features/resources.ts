@@ -13,7 +13,10 @@ import { readKeptResult } from './kept-results.js';
 type OwnReader = (registry: Registry, client: Client, uri: string) => Awaitable<Result> | undefined;
 
 /** The proxy's own resources, by the authority of their URIs. */
-const OWN_RESOURCES = new Map<string, OwnReader>([['instructions', readInstructions], ['results', readKeptResult]]);
+const OWN_RESOURCES = new Map<string, OwnReader>([
+  ['instructions', readInstructions],
+  ['results', readKeptResult],
+]);
 
 export function readResource(registry: Registry, call: Call): Awaitable<Result> {
   const requested = requireString(call.params, 'uri');

@@ -29,7 +29,9 @@ export async function listTools(config: BuiltInOptions, registry: Registry, call
   const entries = shown.map((listed) => forModelOf(listed, client)).filter((entry) => !!entry);
   const offered = builtIn
     .filter(({ name }) => isSearchTool(name) || !all.some((listed) => listed.name === name))
-    .map((tool) => (tool === findTools.definition ? { ...tool, description: describeTools(forModel, connections) } : tool));
+    .map((tool) =>
+      tool === findTools.definition ? { ...tool, description: describeTools(forModel, connections) } : tool,
+    );
   entries.push(...withFailures(offered, describeFailures(connections)));
   for (const listed of bareTools(all, client)) {
     const tool = forEra(listed, client);
@@ -43,7 +45,9 @@ function staysListed(search: ToolSearch, client: Client): (tool: Listed) => bool
   const pins = anyGlob(typeof search === 'object' ? search.pin : []);
   return ({ name, own, item: { exposed, value } }) =>
     !isSearchTool(name) &&
-    ([name, exposed, own].some(pins) || demandsApproval(value) || (hostsApps(client) && (hasPage(value) || !isMeantFor('model', value))));
+    ([name, exposed, own].some(pins) ||
+      demandsApproval(value) ||
+      (hostsApps(client) && (hasPage(value) || !isMeantFor('model', value))));
 }
 
 /** Tasks are offered only where client and upstream share an era. */

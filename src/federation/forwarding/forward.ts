@@ -16,7 +16,10 @@ import { writeBarrier } from './write-barrier.js';
 // Prefixing sits below the cache, so that a hit is served as it was encoded. Withholding is per caller, so above it,
 // and outlining is above that, so that nothing withheld is kept.
 // Observing comes after the server's start, which is no part of what a call costs.
-const chain = compose([outlineLarge, withhold, tellLostState, cached, confirm, rateLimit, observed, writeBarrier, prefixUris], send);
+const chain = compose(
+  [outlineLarge, withhold, tellLostState, cached, confirm, rateLimit, observed, writeBarrier, prefixUris],
+  send,
+);
 
 /** The one way from a routed call to its server. A cache hit is returned at once. */
 export function forward(routed: RoutedCall): Awaitable<Result> {

@@ -34,7 +34,11 @@ function isFromPage({ call, item }: RoutedCall): boolean {
   return !isMeantFor('model', item.value) || (call.params.name === item.own && item.own !== item.value.name);
 }
 
-async function outlined({ call, connection, target = '', item }: RoutedCall, result: JsonObject, texts: string[]): Promise<JsonObject> {
+async function outlined(
+  { call, connection, target = '', item }: RoutedCall,
+  result: JsonObject,
+  texts: string[],
+): Promise<JsonObject> {
   const { keptResults, name } = connection.upstream;
   const tool = call.method === 'tools/call' ? { own: target, exposed: item?.exposed ?? target } : undefined;
   const uri = await keptResults.keep({ server: name, tool, texts }, call.client.caller);

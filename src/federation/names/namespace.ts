@@ -39,7 +39,9 @@ export class Namespace {
 
   /** Whether `name` begins as this upstream's names of that kind do. */
   begins(kind: 'tools' | 'prompts', name: string): boolean {
-    return kind === 'tools' ? name.startsWith(this.#stem) || name.startsWith(`_${this.#stem}`) : name.startsWith(this.lead);
+    return kind === 'tools'
+      ? name.startsWith(this.#stem) || name.startsWith(`_${this.#stem}`)
+      : name.startsWith(this.lead);
   }
 
   /** The own name of the tool that the config gives this name. */

@@ -145,7 +145,10 @@ export class Dispatcher implements Gateway {
       toolSearchFor(of, caller),
       of.servers.flatMap((server) => (thresholdFor(of, server, caller) === undefined ? [] : server.name)),
     ];
-    this.notifier.listsChangedFor((caller) => !isDeepStrictEqual(shapeOf(former, caller), shapeOf(config, caller)), ['tools']);
+    this.notifier.listsChangedFor(
+      (caller) => !isDeepStrictEqual(shapeOf(former, caller), shapeOf(config, caller)),
+      ['tools'],
+    );
     for (const pool of this.registry.pools) for (const connection of pool.connections) this.#warmer.warm(connection);
   }
 

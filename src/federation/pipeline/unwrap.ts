@@ -27,7 +27,11 @@ export function unwrap(config: () => Config, registry: Registry): CallMiddleware
 }
 
 /** The model has seen a signature at most. It gets the schema if the arguments may be at fault, and else the right name. */
-async function explainFailure(next: CallHandler, registry: Registry, call: Call & { wrapper: Wrapper }): Promise<Result> {
+async function explainFailure(
+  next: CallHandler,
+  registry: Registry,
+  call: Call & { wrapper: Wrapper },
+): Promise<Result> {
   const { wrapper, params, client } = call;
   const help = async (certain: boolean): Promise<JsonObject[]> => {
     const { tool } = wrapper;

@@ -1,7 +1,15 @@
 // How much of a tool's result is text for the model, and from which size on it is outlined.
 import type { Config, ServerConfig } from '../../config/types.js';
 import type { Caller } from '../../protocol/caller.js';
-import { asArray, asObject, asString, encode, type Json, type JsonObject, stringify } from '../../protocol/json/json.js';
+import {
+  asArray,
+  asObject,
+  asString,
+  encode,
+  type Json,
+  type JsonObject,
+  stringify,
+} from '../../protocol/json/json.js';
 import { byteLength } from '../../protocol/json/payload.js';
 
 export const DEFAULT_OVER = 25_000;

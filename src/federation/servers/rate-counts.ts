@@ -10,7 +10,9 @@ export class RateCounts {
   async add(key: string, amount: number, seconds: number): Promise<RateCount> {
     const shared = await this.store?.count?.(key, amount, seconds);
     if (shared) return shared;
-    this.#inMemory ??= import('rate-limiter-flexible').then(({ RateLimiterMemory }) => new RateLimiterMemory({ points: 1, duration: 1 }));
+    this.#inMemory ??= import('rate-limiter-flexible').then(
+      ({ RateLimiterMemory }) => new RateLimiterMemory({ points: 1, duration: 1 }),
+    );
     return (await this.#inMemory).penalty(key, amount, { customDuration: seconds });
   }
 }

@@ -90,7 +90,18 @@ export class Upstream implements ServerFacts {
   constructor(
     public server: ServerConfig,
     public names: Namespace,
-    { limits, storage, observations, keptResults, rateCounts, soleClient, expectedEra, ledger, log, invalidated }: UpstreamOptions,
+    {
+      limits,
+      storage,
+      observations,
+      keptResults,
+      rateCounts,
+      soleClient,
+      expectedEra,
+      ledger,
+      log,
+      invalidated,
+    }: UpstreamOptions,
   ) {
     this.login = loginFingerprint(server.endpoint);
     this.name = server.name;

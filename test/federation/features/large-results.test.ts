@@ -1,7 +1,18 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { connect, ERAS, puppet, requireProgram, runCli, startHttpProxy, type TestClient, textResult, tool, writeConfig } from '../../support/index.js';
+import {
+  connect,
+  ERAS,
+  puppet,
+  requireProgram,
+  runCli,
+  startHttpProxy,
+  type TestClient,
+  textResult,
+  tool,
+  writeConfig,
+} from '../../support/index.js';
 import { startRedis } from '../../support/redis.js';
 import { later, openWindow, textOf } from '../../windows/setup.js';
 
@@ -36,7 +47,10 @@ const find = (client: TestClient, uri: string, words: string) => client.call('re
 const as = (name: string) => ({ headers: { authorization: `Bearer token-of-${name}` } });
 
 it.each(ERAS)('a %s client gets an outline, and then one row with its digits, or the whole', async (era) => {
-  const window = await openWindow({ ...(await server({ cache: { tools: ['*'], ttl: '1h' } })), resourceTools: false }, { era });
+  const window = await openWindow(
+    { ...(await server({ cache: { tools: ['*'], ttl: '1h' } })), resourceTools: false },
+    { era },
+  );
   const { tools } = await window.request('tools/list');
   expect(tools.filter(({ outputSchema }: any) => outputSchema)).toEqual([]);
   expect(tools.at(-1).name).toBe('read_resource');
@@ -64,7 +78,10 @@ it("passes an Apps page's own call whole, and its tool's structured content", as
   const window = await openWindow(await server(), { capabilities: APPS });
   await window.request('tools/list');
   expect(await window.call('rows')).toEqual(RESULTS.rows);
-  expect(await window.call('db__paged')).toMatchObject({ structuredContent: { page: 1 }, content: [{ text: expect.stringContaining('results/') }] });
+  expect(await window.call('db__paged')).toMatchObject({
+    structuredContent: { page: 1 },
+    content: [{ text: expect.stringContaining('results/') }],
+  });
 });
 
 it('is off for a server or a profile that says so, and by default, where tune says what it would save', async () => {
@@ -77,7 +94,10 @@ it('is off for a server or a profile that says so, and by default, where tune sa
   ];
   for (const window of windows) expect(textOf(await window.call('db__rows'))).toBe(ROWS);
   const { servers } = JSON.parse((await runCli(['tune', '--config', windows[3]!.proxy.configPath])).stdout);
-  expect(servers[0].largeResults).toMatchObject({ results: 1, savedBytes: expect.toSatisfy((bytes) => bytes > ROWS.length - 8001) });
+  expect(servers[0].largeResults).toMatchObject({
+    results: 1,
+    savedBytes: expect.toSatisfy((bytes) => bytes > ROWS.length - 8001),
+  });
 });
 
 it('outlives its window for an hour, encrypted', async () => {
@@ -85,10 +105,14 @@ it('outlives its window for an hour, encrypted', async () => {
   const first = await openWindow(config);
   const uri = uriIn(await first.call('db__rows'));
   await first.close();
-  const files = readdirSync(process.env.MCP_FEDERATE_HOME!, { recursive: true, withFileTypes: true }).filter((file) => file.isFile());
+  const files = readdirSync(process.env.MCP_FEDERATE_HOME!, { recursive: true, withFileTypes: true }).filter((file) =>
+    file.isFile(),
+  );
   expect(files.filter((file) => readFileSync(join(file.parentPath, file.name)).includes('user-4321'))).toEqual([]);
   expect(await (await openWindow(config, { env: later(3600_000) })).readText(uri)).toBe(ROWS);
-  expect(textOf(await find(await openWindow(config, { env: later(7200_000) }), uri, 'a'))).toContain('Call the tool again');
+  expect(textOf(await find(await openWindow(config, { env: later(7200_000) }), uri, 'a'))).toContain(
+    'Call the tool again',
+  );
 });
 
 it('is for its caller and profile alone, while the rules allow the tool, and within a share of the bound', async () => {
@@ -97,11 +121,16 @@ it('is for its caller and profile alone, while the rules allow the tool, and wit
   const proxy = await startHttpProxy(config);
   const [a, b] = [await connect(proxy, as('a')), await connect(proxy, as('b'))];
   const uri = uriIn(await a.call('db__rows'));
-  for (const other of [b, await connect({ url: `${proxy.url}/part` }, as('a'))]) await expect(other.read(uri)).rejects.toThrow('again');
+  for (const other of [b, await connect({ url: `${proxy.url}/part` }, as('a'))]) {
+    await expect(other.read(uri)).rejects.toThrow('again');
+  }
   expect(textOf(await a.call('db__rows'))).toBe(ROWS);
   expect(textOf(await b.call('db__rows'))).toContain('results/');
   expect(await a.readText(uri)).toBe(ROWS);
-  writeConfig({ ...config, mcpServers: { db: { ...config.mcpServers.db, deny: { tools: ['rows'] } } } }, proxy.configPath);
+  writeConfig(
+    { ...config, mcpServers: { db: { ...config.mcpServers.db, deny: { tools: ['rows'] } } } },
+    proxy.configPath,
+  );
   await expect.poll(() => a.read(uri).then(() => 'read', String)).toContain('again');
 });
 

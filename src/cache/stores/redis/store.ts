@@ -107,7 +107,7 @@ export class RedisStore implements SharedStore {
   }
 
   async count(key: string, amount: number, seconds: number): Promise<RateCount | undefined> {
-    const { RateLimiterRedis } = await import('rate-limiter-flexible');
+    const [{ RateLimiterRedis }] = await Promise.all([import('rate-limiter-flexible'), this.#link.starting]);
     return this.#link.optional((storeClient) => {
       this.#limiter ??= new RateLimiterRedis({ storeClient, keyPrefix: `${PREFIX}:rate`, points: 1, duration: 1 });
       return this.#limiter.penalty(key, amount, { customDuration: seconds });

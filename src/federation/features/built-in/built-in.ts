@@ -28,10 +28,7 @@ const named = (tools: BuiltInTool[], name: unknown): BuiltInTool | undefined =>
 export const isSearchTool = (name: string): boolean => named(SEARCH_TOOLS, name) !== undefined;
 
 export function builtInTools(options: BuiltInOptions, caller: Caller): BuiltInTool['definition'][] {
-  const tools = [
-    ...(toolSearchFor(options, caller) ? SEARCH_TOOLS : []),
-    ...resourceToolsFor(options, caller),
-  ];
+  const tools = [...(toolSearchFor(options, caller) ? SEARCH_TOOLS : []), ...resourceToolsFor(options, caller)];
   return tools.map(({ definition }) => definition);
 }
 
@@ -41,7 +38,12 @@ function resourceToolsFor(options: BuiltInOptions, caller: Caller): BuiltInTool[
 }
 
 /** Whether a call of `read_resource` for `uri` is the proxy's to answer. */
-export async function isOwnRead(options: BuiltInOptions, registry: Registry, client: Client, uri: string): Promise<boolean> {
+export async function isOwnRead(
+  options: BuiltInOptions,
+  registry: Registry,
+  client: Client,
+  uri: string,
+): Promise<boolean> {
   if (uri.startsWith(RESULTS_URI) && outlinesAny(options, client.caller)) return true;
   return options.resourceTools && !(await isTaken(registry, client, readResourceTool.definition.name));
 }

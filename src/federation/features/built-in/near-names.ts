@@ -17,6 +17,9 @@ export async function nearNames(registry: Registry, client: Client, name: string
     (full: string, own: string) => likelyMeant(name, [full, own]) !== undefined,
   ];
   const near = tests.map((test) => tools.filter((tool) => test(tool.name, tool.own))).find((found) => found.length > 0);
-  if (!near) return 'No tool is listed under that name. find_tools gives the names.';
-  return `Did you mean ${near.slice(0, MAX_NAMED).map((tool) => tool.name).join(' or ')}? Call again with that exact name.`;
+  if (!near) return undefined;
+  return `Did you mean ${near
+    .slice(0, MAX_NAMED)
+    .map((tool) => tool.name)
+    .join(' or ')}? Call again with that exact name.`;
 }

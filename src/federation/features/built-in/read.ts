@@ -2,7 +2,15 @@ import { templateVariables } from '../../../base/uri-template.js';
 import { INCIDENTAL_META } from '../../../cache/entries/keys.js';
 import type { Call, CallHandler } from '../../../protocol/call.js';
 import { Code, invalidParams, RpcError } from '../../../protocol/errors.js';
-import { asArray, asObject, asString, isObject, type Json, type JsonObject, parse } from '../../../protocol/json/json.js';
+import {
+  asArray,
+  asObject,
+  asString,
+  isObject,
+  type Json,
+  type JsonObject,
+  parse,
+} from '../../../protocol/json/json.js';
 import { decodeResult, EncodedResult, needsInput, type Result } from '../../../protocol/results.js';
 import { BuiltIn } from '../../../protocol/vocabulary.js';
 import type { Query } from '../../outline/select.js';
@@ -45,7 +53,9 @@ export const readResourceTool: BuiltInTool = {
   // `pipeline/tool-as-read.ts` has taken every call that could be answered.
   run(_registry, _call, args) {
     const read = requestedRead(args);
-    return Promise.reject(read instanceof Error ? read : invalidParams(`This reads only URIs that begin with ${RESULTS_URI}`));
+    return Promise.reject(
+      read instanceof Error ? read : invalidParams(`This reads only URIs that begin with ${RESULTS_URI}`),
+    );
   },
 };
 
@@ -59,7 +69,9 @@ interface RequestedRead {
 /** The tool's arguments, or what is wrong with them. */
 export function requestedRead(args: JsonObject): RequestedRead | RpcError {
   try {
-    const [uri, cursor, find, pointer] = ['uri', 'cursor', 'find', 'pointer'].map((key) => optionalText(args, key) || undefined);
+    const [uri, cursor, find, pointer] = ['uri', 'cursor', 'find', 'pointer'].map(
+      (key) => optionalText(args, key) || undefined,
+    );
     if (!uri) throw invalidParams('"uri" is missing. find_resources gives URIs');
     const fields = fieldsIn(args.fields);
     const query = (find ?? pointer ?? fields) ? { find, pointer, fields } : undefined;
@@ -80,7 +92,11 @@ function fieldsIn(given: Json | undefined): string[] | undefined {
 }
 
 /** Has `next` answer the read that a call of the tool stands for, and makes the tool's result of it. */
-export async function readThrough(next: CallHandler, call: Call, { uri, cursor, maxLength, query }: RequestedRead): Promise<JsonObject> {
+export async function readThrough(
+  next: CallHandler,
+  call: Call,
+  { uri, cursor, maxLength, query }: RequestedRead,
+): Promise<JsonObject> {
   const result = await read(next, call, uri).catch((error: unknown) => Promise.reject(withRemedy(error, uri)));
   if (needsInput(result)) return result;
   const _meta = result instanceof EncodedResult ? parse(`{${result.meta}}`) : result._meta;
@@ -130,7 +146,8 @@ async function read(next: CallHandler, call: Call, uri: string): Promise<Result>
 }
 
 function withRemedy(error: unknown, uri: string): unknown {
-  const isMissing = error instanceof RpcError && (error.code === Code.resourceNotFound || error.code === Code.invalidParams);
+  const isMissing =
+    error instanceof RpcError && (error.code === Code.resourceNotFound || error.code === Code.invalidParams);
   if (!isMissing || uri.startsWith(RESULTS_URI)) return error;
   const remedy =
     templateVariables(uri).length > 0

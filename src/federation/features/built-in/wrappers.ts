@@ -10,7 +10,10 @@ const USAGE =
 function wrapper(name: string, description: string, annotations: JsonObject): BuiltInTool {
   // Roo Code rewrites an object without `properties` so that it admits nothing, which leaves its model the string.
   const anyOf = [{ type: 'object', additionalProperties: true }, { type: 'string' }];
-  const properties = { name: { type: 'string' }, arguments: { anyOf, description: 'An object, or its JSON as a string.' } };
+  const properties = {
+    name: { type: 'string' },
+    arguments: { anyOf, description: 'An object, or its JSON as a string.' },
+  };
   return {
     definition: { name, description, inputSchema: { type: 'object', properties, required: ['name'] }, annotations },
     // Only a call that could not be unwrapped gets here.
