@@ -69,7 +69,7 @@ it('leaves small results and images alone, and loses no structured content', asy
   expect(mixed).toEqual({ content: [expect.objectContaining({ type: 'text' }), IMAGE], isError: true });
   expect((await window.read(uriIn(mixed))).contents).toHaveLength(1);
   const uri = uriIn(await window.call('db__structured'));
-  const row = await window.call('read_resource', { uri, pointer: '/rows/7', fields: ['name'] });
+  const row = await window.call('read_resource', { uri, pointer: '/1/rows/7', fields: ['name'] });
   expect(textOf(row)).toMatch(/"name": ?"user-7"/);
   expect(textOf(row)).not.toContain('bio');
 });
