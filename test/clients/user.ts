@@ -12,7 +12,11 @@ const MANUAL_CONFIG_PATH = '/absolute/path/mcp-federate.json';
 const MANUAL_PORT = '3000';
 
 /** A folder for PATH with the clients' `node`, and an `mcp-federate` that runs on the tests' Node. */
-function programs(node: string) {
+export function programs() {
+  const node = process.env.CLIENTS_NODE;
+  if (!node || Object.keys(networkInterfaces()).join() !== 'lo') {
+    throw new Error('The clients must have no network but loopback. Use `npm run test:clients`.');
+  }
   const bin = tempDir();
   const { command, args } = cliCommand([]);
   symlinkSync(node, join(bin, 'node'));
@@ -20,16 +24,12 @@ function programs(node: string) {
   return bin;
 }
 
-function showOnFailure(name: string, running: Running) {
+export function showOnFailure(name: string, running: Running) {
   onTestFailed(() => console.error(`${name} wrote:\n${running.stdout()}${running.stderr()}`));
 }
 
 /** Someone with an empty home folder, a project and the proxy's `config`, who follows the manual for `transport`. */
 export async function newUser(transport: TransportName, config: object) {
-  const node = process.env.CLIENTS_NODE;
-  if (!node || Object.keys(networkInterfaces()).join() !== 'lo') {
-    throw new Error('The clients must have no network but loopback. Use `npm run test:clients`.');
-  }
   const home = tempDir();
   const project = join(home, 'project');
   mkdirSync(project);
@@ -37,7 +37,7 @@ export async function newUser(transport: TransportName, config: object) {
 
   // Real keys and settings in the tests' own environment reach no client.
   const unset = Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined]));
-  const env = { ...unset, HOME: home, TMPDIR: tempDir(), PATH: `${programs(node)}:${process.env.PATH}` };
+  const env = { ...unset, HOME: home, TMPDIR: tempDir(), PATH: `${programs()}:${process.env.PATH}` };
   const asUser = (command: Command, cwd: string) => ({ ...command, cwd, env: { ...env, ...command.env } });
 
   const serve = { command: 'mcp-federate', args: ['serve', '--config', configPath, '--port', MANUAL_PORT] };
