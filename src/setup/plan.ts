@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { checkoutOf, worktreesOf } from '../base/checkout.js';
 import { defaultConfigFile } from '../base/home.js';
 import { getOrAdd } from '../base/maps.js';
-import { guardsOf, type MovedTool } from '../config/clients/guards/guards.js';
+import { type Approvals, guardsOf, type MovedTool } from '../config/clients/guards/guards.js';
 import type { Client } from '../config/clients/client.js';
 import { valueAt } from '../config/dialects/dialect.js';
 import { isSameServer } from '../config/import/merge.js';
@@ -22,6 +22,7 @@ export interface Move {
   target: Target;
   tools: MovedTool[];
   rules: CarriedRule[];
+  approvals: Approvals;
 }
 
 export interface ClientPlan extends Survey {
@@ -66,7 +67,7 @@ export async function makePlan(clients: Client[], probe: Prober): Promise<Plan> 
       const move =
         'failure' in outcome
           ? whyNotStarted(outcome)
-          : moveOf(candidate, target, outcome.tools, { survey, guards, settings });
+          : moveOf(candidate, target, outcome.tools, { survey, guards, settings, entries });
       if (typeof move !== 'string') return move;
       candidate.stays = move;
       return [];
@@ -97,7 +98,12 @@ function moveOf(
   candidate: Candidate,
   target: Target,
   listed: string[],
-  { survey, guards, settings }: { survey: Survey; guards: ClientGuards; settings: Settings },
+  {
+    survey,
+    guards,
+    settings,
+    entries,
+  }: { survey: Survey; guards: ClientGuards; settings: Settings; entries: ConfigEntry[] },
 ): Move | string {
   const { name, written } = candidate.server;
   const names = new Namespace(prefixOf(target.name, target.keys), settings.toolNameLength);
@@ -109,18 +115,30 @@ function moveOf(
   );
   const [obstacle] = obstacles;
   if (obstacle) return `${obstacle.guard} in ${obstacle.file} applies to it`;
-  const approvalsOf = (entry: Record<string, unknown>): unknown => guardsOf(survey.client).approvals?.(entry, tools);
-  const approvals = guardsOf(survey.client).approvals?.(written, tools);
-  if (approvals && 'obstacle' in approvals) return approvals.obstacle;
+  const approvalsOf = (entry: Record<string, unknown>): Approvals =>
+    guardsOf(survey.client).approvals?.(entry, tools) ?? {};
+  const approvals = approvalsOf(written);
+  if (approvals.obstacle) return approvals.obstacle;
   // Approvals go into the user's file under the tools' names, and so hold for every server of this name.
   const namesakes = survey.candidates.filter(({ server }) => server.name === name);
   if (namesakes.some(({ server }) => !isDeepStrictEqual(approvalsOf(server.written), approvals))) {
     return 'another entry of that name has other approvals';
   }
+  const hasMovedNamesake = entries.some(
+    (entry) =>
+      entry !== target.existing &&
+      !entry.keys.disabled &&
+      isFor(survey.client.id, entry.keys) &&
+      prefixOf(entry.name, entry.keys) === names.prefix,
+  );
+  const approves = (value: unknown): boolean => JSON.stringify(value ?? {}).includes(`"${names.lead}`);
+  if (hasMovedNamesake && (approves(approvals) || approves(survey.entry?.written))) {
+    return "it would share approvals with a server of that name in the proxy's config";
+  }
   if (settings.toolSearch && rules.some(({ rule }) => rule.effect !== 'allow')) {
     return 'under "toolSearch", call_tool would get past the rules that apply to it';
   }
-  return { candidate, target, tools, rules };
+  return { candidate, target, tools, rules, approvals };
 }
 
 /** Whether another server would have its prefix, for the same client in the same place. */

@@ -1,19 +1,19 @@
 // Turns a plan into edits. Their order is safe at every point: first the proxy's config, then the new rules, and only
 // then the entries, so that no server is ever missing or unguarded.
-import { checkoutOf } from '../base/checkout.js';
 import { defaultConfigFile } from '../base/home.js';
 import { getOrAdd } from '../base/maps.js';
-import { isWithin } from '../base/paths.js';
 import type { KeyPath } from '../config/checks/diagnostics.js';
-import { guardsOf } from '../config/clients/guards/guards.js';
+import type { ProjectScope } from '../config/clients/client.js';
 import { valueAt } from '../config/dialects/dialect.js';
 import { freeName } from '../config/dialects/tables.js';
+import { ConfigError } from '../config/errors.js';
 import type { Edit } from '../config/files/edit/edit.js';
 import { variablesOf } from '../config/import/portable.js';
+import { privateScope } from '../config/import/view.js';
 import type { ServerInput } from '../config/schema.js';
-import { isFor, prefixOf } from '../config/sections/selection.js';
+import { isFor, prefixOf, reaches } from '../config/sections/selection.js';
 import { isObject } from '../protocol/json/json.js';
-import type { Step } from './changes/changes.js';
+import { prepare, type Step } from './changes/changes.js';
 import { proxyLaunch } from './launch.js';
 import type { ConfigEntry } from './own-config.js';
 import type { ClientPlan, Move, Plan } from './plan.js';
@@ -32,15 +32,36 @@ export function stepsOf(plan: Plan, named: boolean): Step[] {
         ...config.editsFor(planned).map((edit) => ({ file: defaultConfigFile(), edit })),
         ...admissions,
         ...moves.flatMap(({ rules }) => rules.flatMap(({ file, edits }) => edits.map((edit) => ({ file, edit })))),
+        ...moves.flatMap(({ approvals }) => approvals.edits ?? []),
       ];
       const own = entryEdits(planned, config.serversOf(client.id)).map((edit) => ({ file: client.userFile(), edit }));
-      // Later items of a list go first, so that the positions of the others hold.
-      const removals = moves.toReversed().map(({ candidate: { server } }) => ({
+      const removals = moves.map(({ candidate: { server } }) => ({
         file: server.file,
         edit: { op: 'remove' as const, path: server.path },
       }));
-      return [...byFile(client.id, edits), ...byFile(client.id, [...own, ...removals], client.userFile())];
+      // Later items of a list go first, so that the positions of the others hold.
+      const entries = [...own, ...removals].sort((a, b) => positionOf(b.edit) - positionOf(a.edit));
+      return [...byFile(client.id, edits), ...byFile(client.id, entries, client.userFile())];
     });
+}
+
+/** A client with a file that cannot take its edits keeps its servers, and holds up no other client. */
+export function ifEditable(planned: ClientPlan, plan: Plan): ClientPlan {
+  const steps = stepsOf({ ...plan, clients: [planned] }, false).filter(({ file }) => file !== defaultConfigFile());
+  try {
+    prepare(steps, plan.read);
+    return planned;
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    const obstacle = error.problems.join(' ');
+    for (const { candidate } of planned.moves) candidate.stays = obstacle;
+    return { ...planned, moves: [], obstacle };
+  }
+}
+
+function positionOf({ path }: Edit): number {
+  const last = path.at(-1);
+  return typeof last === 'number' ? last : Number.MAX_SAFE_INTEGER;
 }
 
 /** One step for each file, and that of `first` before the others. Equal edits are made once. */
@@ -55,22 +76,16 @@ function byFile(client: string, edits: { file: string; edit: Edit }[], first?: s
 /** The client's one entry, with the approvals of its servers. What an earlier run or the user put into it stays. */
 function entryEdits({ client, moves, entry, userDocument }: ClientPlan, servers: ServerInput[]): Edit[] {
   const { path, value } = client.entry(proxyLaunch(['serve', '--client', client.id]), variablesOf(servers), servers);
-  const approvals = moves
-    .map(({ candidate, tools }) => guardsOf(client).approvals?.(candidate.server.written, tools) ?? {})
-    .flatMap((each) => ('obstacle' in each ? [] : each));
-  const listed = approvals.flatMap(({ lists = [] }) =>
-    lists.flatMap((list) => list.items.map((item): Edit => ({ op: 'append', path: list.path, value: item }))),
-  );
   const present =
     entry && (valueAt(userDocument, entry.path.slice(0, -1)) as Record<string, unknown>)[String(entry.path.at(-1))];
   const launch = Object.fromEntries(Object.entries(value).filter(([key]) => ['command', 'cmd', 'args'].includes(key)));
-  const parts = [present, value, ...approvals.map((each) => each.entry)];
+  const parts = [present, value, ...moves.map(({ approvals }) => approvals.entry)];
   const wanted = withoutUnset({ ...(parts.reduce(merged) as object), ...launch });
-  if (JSON.stringify(wanted) === JSON.stringify(present)) return listed;
+  if (JSON.stringify(wanted) === JSON.stringify(present)) return [];
   const written: Edit = client.appendsEntry
     ? { op: 'append', path, value: wanted }
     : { op: 'insert', path, value: wanted };
-  return [...listed, ...(entry ? [{ op: 'remove' as const, path: entry.path }] : []), written];
+  return [...(entry ? [{ op: 'remove' as const, path: entry.path }] : []), written];
 }
 
 function merged(a: unknown, b: unknown): unknown {
@@ -122,18 +137,20 @@ class ConfigEdits {
   }
 
   /** A project's entry that is disabled takes the place of the user-wide one. */
-  #switchOff({ candidate: { offIn }, target }: Move, client: ClientPlan['client']): Edit[] {
-    const within = client.projectScope === 'repository' ? undefined : client.projectScope;
-    const covers = (outer: string, folder: string): boolean =>
-      outer !== folder &&
-      within !== 'folder' &&
-      (isWithin(folder, outer) || (!within && checkoutOf(folder)?.main === outer));
-    return offIn
-      .filter((folder) => !offIn.some((outer) => covers(outer, folder)))
-      .map((folder) => {
-        const { path, keys } = this.#add(target.name, { disabled: true, within }, folder, client.id);
-        return { op: 'insert', path, value: keys };
-      });
+  #switchOff({ candidate: { offIn, projects }, target }: Move, client: ClientPlan['client']): Edit[] {
+    const placed: { folder: string; scope: ProjectScope }[] = [];
+    // A repository's main folder comes before its other folders and its worktrees.
+    for (const folder of offIn) {
+      if (placed.some((outer) => reaches(outer.folder, outer.scope, folder))) continue;
+      const usual = client.privateProject?.(folder) === folder ? privateScope(folder) : client.projectScope;
+      const goesTooFar = [...projects].some((on) => reaches(folder, usual, on));
+      placed.push({ folder, scope: goesTooFar ? 'folder' : usual });
+    }
+    return placed.map(({ folder, scope }) => {
+      const within = scope === 'repository' ? undefined : scope;
+      const { path, keys } = this.#add(target.name, { disabled: true, within }, folder, client.id);
+      return { op: 'insert', path, value: keys };
+    });
   }
 
   /** Another client may have the name for another server. The prefix, which is what clients see, stays the same. */

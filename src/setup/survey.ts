@@ -5,14 +5,18 @@ import { isDeepStrictEqual } from 'node:util';
 import { checkoutOf, worktreesOf } from '../base/checkout.js';
 import { getOrAdd } from '../base/maps.js';
 import { canonicalPath } from '../base/paths.js';
+import { attempt } from '../base/system-errors.js';
+import type { Source } from '../config/checks/diagnostics.js';
 import type { Client } from '../config/clients/client.js';
 import { guardsOf } from '../config/clients/guards/guards.js';
 import { CLIENTS } from '../config/clients/index.js';
 import { valueAt } from '../config/dialects/dialect.js';
 import type { Edit } from '../config/files/edit/edit.js';
 import { PROXY_NAME } from '../config/clients/entries.js';
+import { readSource } from '../config/import/client-file.js';
 import { type ClientView, type FoundServer, viewOf } from '../config/import/view.js';
 import type { ServerInput } from '../config/schema.js';
+import { reaches } from '../config/sections/selection.js';
 import { defaultPrefix, isUsablePrefix } from '../config/sections/servers.js';
 import { whyNotWritable } from './changes/changes.js';
 import type { GuardFile } from './guards/carry-over.js';
@@ -47,8 +51,9 @@ export interface Survey {
 }
 
 export class Surveyor {
-  /** The bytes of each file, from before it was parsed for the last time. */
+  /** The bytes of each file, from before it was parsed. */
   readonly read = new Map<string, Buffer | undefined>();
+  readonly #sources = new Map<string, Promise<Source>>();
   readonly #fixed = new Map<string, string>();
   readonly #readers = new Map<string, Set<Client>>();
 
@@ -67,19 +72,22 @@ export class Surveyor {
     );
   }
 
+  /** A file that cannot be read counts as missing here. Parsing it says what is wrong. */
   note(file: string): void {
-    if (!this.read.has(file)) this.read.set(file, existsSync(file) ? readFileSync(file) : undefined);
+    if (!this.read.has(file)) attempt(() => this.read.set(file, undefined).set(file, readFileSync(file)));
   }
 
-  /** Reads until no file turns up whose bytes were not taken beforehand. A change in between then refuses the plan. */
+  /** Parses each file once, after its bytes were taken. A change in between then refuses the plan. */
+  readonly #parse = async (file: string): Promise<Source> => {
+    this.note(file);
+    return getOrAdd(this.#sources, file, async () => readSource(file));
+  };
+
   async #viewsOf(client: Client, folders: (string | undefined)[]): Promise<ClientView[]> {
     this.note(client.userFile());
     const views: ClientView[] = [];
     for (const folder of folders) {
-      let view = await viewOf(client, folder);
-      const unseen = view.files.filter(({ file }) => !this.read.has(file));
-      for (const { file } of unseen) this.note(file);
-      if (unseen.length > 0) view = await viewOf(client, folder);
+      const view = await viewOf(client, folder, this.#parse);
       for (const { file } of view.servers) getOrAdd(this.#readers, file, () => new Set()).add(client);
       views.push(view);
     }
@@ -115,6 +123,7 @@ export class Surveyor {
         }
       }
     }
+    for (const candidate of candidates.values()) candidate.stays ??= whySpreads(candidate, folders, views);
     const userDocument = files.get(client.userFile())?.document;
     return {
       client,
@@ -168,7 +177,8 @@ export class Surveyor {
     return { server, keys, files: new Set(), projects: new Set(), offIn: [], stays };
   }
 
-  #whyImmovable(client: Client, { name, file, project }: FoundServer): string | undefined {
+  #whyImmovable(client: Client, { name, file, path, project }: FoundServer): string | undefined {
+    if (path.length === 0) return `it is all that ${file} holds`;
     if (!isUsablePrefix(defaultPrefix(name))) return 'its name has no ASCII letter or digit to make a prefix from';
     const fixed = this.whyFixed(file);
     if (fixed) return `${file} is not changed, since ${fixed}`;
@@ -194,6 +204,24 @@ function admissionsIn(client: Client, file: GuardFile): (Survey['admissions'][nu
   }));
 }
 
+/** The proxy would also have a project's server in a repository inside that project, for example. */
+function whySpreads(
+  { server, projects }: Candidate,
+  folders: (string | undefined)[],
+  views: ClientView[],
+): string | undefined {
+  const { project, scope, name } = server;
+  if (project === undefined) return undefined;
+  const gains = folders.find(
+    (folder, at) =>
+      folder !== undefined &&
+      !projects.has(folder) &&
+      reaches(project, scope, folder) &&
+      !views[at]?.servers.some((other) => other.name === name && other.project !== undefined),
+  );
+  return gains && `behind the proxy it would also be on in ${gains}`;
+}
+
 /** An entry in the proxy's config has the same filters in every folder. */
 function whyOtherFilters(
   client: Client,
@@ -208,9 +236,11 @@ function whyOtherFilters(
 /** The current folder and those that any client has recorded, with their repositories' worktrees. */
 function knownFolders(): string[] {
   const recorded = [process.cwd(), ...CLIENTS.flatMap((client) => client.knownProjects())].map(canonicalPath);
-  const all = recorded.flatMap((folder) => {
+  // A folder that is gone, or closed to the user, has no window.
+  const canEnter = (folder: string): boolean => existsSync(`${folder}/.`);
+  const all = recorded.filter(canEnter).flatMap((folder) => {
     const checkout = checkoutOf(folder);
     return checkout ? [checkout.main, ...worktreesOf(checkout), folder] : folder;
   });
-  return [...new Set(all)].filter((folder) => existsSync(folder));
+  return [...new Set(all)].filter(canEnter);
 }

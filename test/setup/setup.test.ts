@@ -87,8 +87,10 @@ describe('guards', () => {
     });
     expect(user.read('.gemini/settings.json')).toMatchObject({
       mcp: { allowed: ['git', 'federate'] },
-      tools: { allowed: ['mcp_federate_git__log', 'mcp_federate_git__push'] },
     });
+    expect(user.read('.gemini/policies/mcp-federate.toml').rule).toMatchObject([
+      { mcpName: 'federate', toolName: ['git__log', 'git__push'], decision: 'allow', priority: 200 },
+    ]);
     expect(user.read('.gemini/policies/mine.toml').rule[1]).toEqual({
       mcpName: 'federate',
       toolName: 'git__push',

@@ -1,7 +1,7 @@
 // `add`, `remove`, `enable` and `disable`: edits to one server's entry in a config.
 import { existsSync, readFileSync } from 'node:fs';
 import { checkoutOf } from '../../base/checkout.js';
-import { canonicalPath, isWithin } from '../../base/paths.js';
+import { canonicalPath } from '../../base/paths.js';
 import { printable } from '../../base/printable.js';
 import type { KeyPath } from '../../config/checks/diagnostics.js';
 import { suggest } from '../../config/checks/validate.js';
@@ -9,7 +9,7 @@ import { ConfigError } from '../../config/errors.js';
 import { type Edit, edited } from '../../config/files/edit/edit.js';
 import { resolveConfig } from '../../config/resolve.js';
 import type { ServerInput } from '../../config/schema.js';
-import { isFor, prefixOf } from '../../config/sections/selection.js';
+import { isFor, prefixOf, reaches } from '../../config/sections/selection.js';
 import { writeAtomically } from '../../setup/changes/changes.js';
 import { clientsNamed } from '../../setup/clients.js';
 import { type ConfigEntry, entriesOf, NEW_CONFIG, prepareHome } from '../../setup/own-config.js';
@@ -61,10 +61,9 @@ export async function disableCommand(name: string, options: ServerOptions): Prom
 }
 
 export async function enableCommand(name: string, options: ServerOptions): Promise<void> {
-  const entry = findEntry(name, options);
+  const entry = findEntry(name, options, entriesOf(options.config));
   const { project, keys, path } = entry;
-  // All that such an entry does is to switch off a user-wide server in its project.
-  if (project !== undefined && !keys.command && !keys.url) {
+  if (isSwitch(entry)) {
     const left = options.client && without(entry, options.client);
     change(options.config, left?.length ? setting(entry, 'forClients', left) : [{ op: 'remove', path }]);
     return say(`Enabled ${name}${scopeOf(project, options.client)}.`);
@@ -111,13 +110,17 @@ function currentProject(): string {
   return checkoutOf(here)?.main ?? here;
 }
 
+/** All that such an entry does is to switch off a user-wide server in its project. Without it, that one is on. */
+const isSwitch = ({ project, keys }: ConfigEntry): boolean => project !== undefined && !keys.command && !keys.url;
+
 /** The entry of that name which is nearest to the current folder. */
-function findEntry(name: string, { config, project }: ServerOptions): ConfigEntry {
-  const all = entriesOf(config);
+function findEntry(
+  name: string,
+  { config, project }: ServerOptions,
+  all = entriesOf(config).filter((entry) => !isSwitch(entry)),
+): ConfigEntry {
   const isHere = (entry: ConfigEntry): boolean =>
-    entry.project === undefined
-      ? !project
-      : [canonicalPath('.'), currentProject()].some((folder) => isWithin(folder, entry.project ?? ''));
+    entry.project === undefined ? !project : reaches(entry.project, entry.keys.within, canonicalPath('.'));
   const named = all.filter((entry) => entry.name === name);
   const [nearest] = named.filter(isHere).sort((a, b) => (b.project?.length ?? 0) - (a.project?.length ?? 0));
   if (nearest) return nearest;

@@ -3,6 +3,7 @@ import { plural } from '../../base/format.js';
 import { printable } from '../../base/printable.js';
 import { END_SIGNALS } from '../../base/system/signals.js';
 import type { Client } from '../../config/clients/client.js';
+import { ConfigError } from '../../config/errors.js';
 import { messageOf } from '../../protocol/errors.js';
 import { apply, planUndo, prepare, removeLeftovers, type Step, undo } from '../../setup/changes/changes.js';
 import { clientsNamed } from '../../setup/clients.js';
@@ -10,7 +11,7 @@ import { installLauncher } from '../../setup/launch.js';
 import { prepareHome } from '../../setup/own-config.js';
 import { makePlan, type Plan, type Prober } from '../../setup/plan.js';
 import { type Outcome, probe, type ProbedServer } from '../../setup/probe.js';
-import { stepsOf } from '../../setup/steps.js';
+import { ifEditable, stepsOf } from '../../setup/steps.js';
 import { confirm, hasTerminal } from '../confirm.js';
 import { styled, warn } from '../output.js';
 import { withProgress } from '../progress.js';
@@ -43,7 +44,8 @@ export async function setupCommand(names: string[], options: SetupOptions): Prom
   const start = prober(options);
   const planned = async (): Promise<{ plan: Plan; steps: Step[] }> => {
     const clients = names.length > 0 ? named : named.filter(({ switchesUnread }) => !switchesUnread);
-    const plan = await makePlan(clients, start);
+    const draft = await makePlan(clients, start);
+    const plan = { ...draft, clients: draft.clients.map((client) => ifEditable(client, draft)) };
     return { plan, steps: stepsOf(plan, names.length > 0) };
   };
   // Starting servers takes a while, so the plan that is shown is made of the files as they are afterwards.
@@ -55,10 +57,14 @@ export async function setupCommand(names: string[], options: SetupOptions): Prom
   if (steps.length === 0) return say(nothingToDo(plan));
   if (options.dryRun) return say('Nothing was changed. To go ahead, run this without --dry-run.');
   if (!options.yes && !(await confirm('Go ahead?'))) return say('Nothing was changed.');
-  // A running client rewrites its state file all the time. That is no change if the plan comes out the same.
+  // A guard may have turned up meanwhile, also in a file that is not edited.
   const again = await planned();
-  for (const file of plan.clients.flatMap(({ client }) => (client.rewritesUserFile ? client.userFile() : []))) {
-    if (JSON.stringify(again.steps) === JSON.stringify(steps)) plan.read.set(file, again.plan.read.get(file));
+  if (JSON.stringify(again.steps) !== JSON.stringify(steps)) {
+    throw new ConfigError('A file has changed since the plan was shown, so nothing was written. Run setup again.');
+  }
+  // A running client rewrites its state file all the time.
+  for (const { client } of plan.clients.filter((each) => each.client.rewritesUserFile)) {
+    plan.read.set(client.userFile(), again.plan.read.get(client.userFile()));
   }
   installLauncher();
   const { backups } = await apply(prepare(steps, plan.read));

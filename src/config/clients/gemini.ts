@@ -60,10 +60,14 @@ const readPolicy = switchReader(
         keys,
         unconditional.map(({ mcpName, toolName, decision }) => ({
           allowed: decision !== 'deny',
-          tools: [toolName].flat().flatMap((tool) => {
-            if (mcpName === undefined) return toolsUnder(`mcp_${name}_`, tool);
-            return mcpName === '*' || mcpName === name ? tool : [];
-          }),
+          tools: [toolName]
+            .flat()
+            .flatMap((tool) => {
+              if (mcpName === undefined) return toolsUnder(`mcp_${name}_`, tool);
+              return mcpName === '*' || mcpName === name ? tool : [];
+            })
+            // A wildcard within a tool's name matches nothing, and so makes no exception to a denial.
+            .filter((tool) => decision === 'deny' || tool === '*' || !tool.includes('*')),
         })),
       );
   },

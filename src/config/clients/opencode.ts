@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { checkoutOf } from '../../base/checkout.js';
 import { bySystem } from '../../base/system/platform.js';
+import { attempt } from '../../base/system-errors.js';
 import { isObject } from '../../protocol/json/json.js';
 import type { Diagnostics } from '../checks/diagnostics.js';
 import { validate } from '../checks/validate.js';
@@ -12,7 +14,7 @@ import { applyRules, asToolPrefix, toolsUnder } from '../dialects/tool-rules.js'
 import type { Client } from './client.js';
 import { callLimit, PROXY_NAME, unlessEmpty } from './entries.js';
 import { opencodeGuards } from './guards/opencode.js';
-import { dotConfig, firstExisting, foldersDownTo, inHome, inProject, located, within } from './places.js';
+import { dotConfig, firstExisting, foldersDownTo, inHome, inProject, listed, located, within } from './places.js';
 
 const FILES = ['opencode.json', 'opencode.jsonc'];
 
@@ -30,12 +32,12 @@ function readRules(document: unknown, diagnostics: Diagnostics): Restriction {
   const rules = [[], ['agent', agent], ['agents', agent]].flatMap((at) => {
     const section = validate(opencodeSchema, valueAt(document, at) ?? {}, diagnostics, (path) => [...at, ...path]);
     const { tools, permission, permissions } = section ?? {};
-    const listed = (Array.isArray(permissions) ? permissions : []).filter(isObject);
+    const items = (Array.isArray(permissions) ? permissions : []).filter(isObject);
     return [
       ...Object.entries(tools ?? {}),
       ...Object.entries(typeof permission === 'string' ? { '*': permission } : (permission ?? {})),
       // A call of an MCP tool has "*" as its resource, so a rule for any other resource is not about it.
-      ...listed
+      ...items
         .filter(({ resource = '*' }) => resource === '*')
         .map((rule) => [typeof rule.action === 'string' ? rule.action : '*', rule.effect] as const),
     ].flatMap(([pattern, value]) => {
@@ -70,6 +72,17 @@ function translate(text: string): string {
     (_, kind: string | undefined, argument: string, withDollar: string) =>
       kind === 'file' ? `\${file:${argument}}` : `\${${kind ? argument : withDollar}:-}`,
   );
+}
+
+/** Its list of projects is in a database. It also keeps a git folder of snapshots for each checkout, which names that. */
+function knownProjects(): string[] {
+  const snapshots = join(process.env.XDG_DATA_HOME || inHome('.local/share'), 'opencode/snapshot');
+  const projects = listed(snapshots, /./);
+  return [...projects, ...projects.flatMap((project) => listed(project, /^[\da-f]{40}$/))].flatMap((folder) => {
+    let config = '';
+    attempt(() => (config = readFileSync(join(folder, 'config'), 'utf8')));
+    return /^\s*worktree = "?(.+?)"?\r?$/m.exec(config)?.[1]?.replace(/\\(.)/g, '$1') ?? [];
+  });
 }
 
 export const opencode: Client = {
@@ -116,7 +129,7 @@ export const opencode: Client = {
   },
   userFile: () => firstExisting(within(join(dotConfig(), 'opencode'), [...FILES, 'config.json'])),
   projectScope: 'checkout',
-  knownProjects: () => [],
+  knownProjects,
   startsInProject: true,
   guards: opencodeGuards,
 

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { parseTree, printParseErrorCode, type Node, type ParseError } from 'jsonc-parser';
+import { getOrAdd } from '../../base/maps.js';
 import { ConfigError } from '../errors.js';
 import type { KeyPath, Source } from '../checks/diagnostics.js';
 
@@ -44,7 +45,9 @@ export function readJsonSource(file: string): Source {
     throw new ConfigError(`${file}: the config must be JSON. ${remedy}`);
   }
   const text = readText(file);
-  const lineAt = (offset: number): number => text.slice(0, offset).split(/\r\n?|\n/).length;
+  const lines = new Map<number, number>();
+  const lineAt = (offset: number): number =>
+    getOrAdd(lines, offset, () => text.slice(0, offset).split(/\r\n?|\n/).length);
   const errors: ParseError[] = [];
   const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
 

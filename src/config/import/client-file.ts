@@ -29,6 +29,8 @@ export interface FileContext {
   folder: string | undefined;
   /** Leaves `${workspaceFolder}` in place of a project's path. */
   relocatable?: boolean;
+  /** Takes the place of `readSource`. */
+  read?: typeof readSource;
 }
 
 /** Throws `ConfigError`. */

@@ -56,12 +56,12 @@ function hasContent(file: string): boolean {
 }
 
 export async function readClient(locations: Location[], context: FileContext): Promise<Reading> {
-  const { client, folder } = context;
+  const { client, folder, read = readSource } = context;
   const reading: Reading = { parsed: [], files: [], untrusted: new Map(), unreadable: [], definitions: [] };
   const { parsed, files, untrusted, definitions } = reading;
   for (const location of existing(locations)) {
     try {
-      const source = await readSource(location.file);
+      const source = await read(location.file);
       parsed.push({ ...location, document: source.value });
       files.push(translateFile(location, source, context));
     } catch (error) {

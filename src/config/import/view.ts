@@ -1,7 +1,9 @@
 import { resolve } from 'node:path';
+import { checkoutOf } from '../../base/checkout.js';
 import type { KeyPath } from '../checks/diagnostics.js';
 import type { Client, ProjectScope } from '../clients/client.js';
 import type { ServerInput } from '../schema.js';
+import type { FileContext } from './client-file.js';
 import { isTheProxy, relocatableKeys } from './portable.js';
 import { fileAgainst, readClient, restrict, whyAllOff, type Definition } from './reading.js';
 
@@ -41,9 +43,16 @@ export interface FoundServer {
   isProxy: boolean;
 }
 
+/** Outside a repository, what a client keeps for a folder does not hold in the folders below it. */
+export const privateScope = (project: string): ProjectScope => (checkoutOf(project) ? 'repository' : 'folder');
+
 /** `folder` is unset for a client that is opened outside any project. */
-export async function viewOf(client: Client, folder: string | undefined): Promise<ClientView> {
-  const context = { client, folder: folder && resolve(folder), relocatable: true };
+export async function viewOf(
+  client: Client,
+  folder: string | undefined,
+  read?: FileContext['read'],
+): Promise<ClientView> {
+  const context = { client, folder: folder && resolve(folder), relocatable: true, read };
   const locations = client.locations(context.folder).filter(({ otherInstall }) => !otherInstall);
   const reading = await readClient(locations, context);
   const trusted = reading.files.filter((file) => !reading.untrusted.has(file));
@@ -59,7 +68,7 @@ export async function viewOf(client: Client, folder: string | undefined): Promis
       file: file.file,
       path: entry.locate([]),
       written: entry.written,
-      ...(project && { project, scope: entry.isPrivate ? 'repository' : (file.scope ?? client.projectScope) }),
+      ...(project && { project, scope: entry.isPrivate ? privateScope(project) : (file.scope ?? client.projectScope) }),
       keys: relocatableKeys(entry, file, client),
       restricted: { ...(allow && { allow }), ...(deny && { deny }) },
       off: ignored ?? off ?? whyAllOff(reading, file),

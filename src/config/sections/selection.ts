@@ -103,6 +103,11 @@ function projectEntries(
   return { on, elsewhere };
 }
 
+/** Whether an entry of `project` is on in `folder`. */
+export function reaches(project: string, within: unknown, folder: string): boolean {
+  return rootIn(folder, checkoutOf(folder), project, within) !== undefined;
+}
+
 /** Where `project` is for a window in `here`, if the window is in it at all. */
 function rootIn(here: string, checkout: Checkout | undefined, project: string, within: unknown): string | undefined {
   if (within === 'folder') return here === project ? project : undefined;

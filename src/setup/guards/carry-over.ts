@@ -1,6 +1,7 @@
 // What it takes for a server's calls to be allowed, asked about, denied and hooked behind the proxy as they are now.
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { checkoutOf } from '../../base/checkout.js';
 import { getOrAdd } from '../../base/maps.js';
 import type { Guards, Rule } from '../../config/clients/guards/guards.js';
 import type { Edit } from '../../config/files/edit/edit.js';
@@ -12,7 +13,7 @@ export interface GuardFile {
   file: string;
   project?: string;
   document: unknown;
-  /** Why it cannot be edited. */
+  /** Why it cannot be edited. Reading this may start git. */
   fixed: string | undefined;
 }
 
@@ -37,7 +38,9 @@ export class ClientGuards {
   /** `files` and `projects` are those of the folders in which the server is on. */
   carry(server: Renaming, files: GuardFile[], projects: string[]): { rules: CarriedRule[]; obstacles: Obstacle[] } {
     const [rules, obstacles] = [[] as CarriedRule[], this.#namedBy(server, files, projects)];
-    for (const { file, document, fixed } of files) {
+    for (const guardFile of files) {
+      const { file, document } = guardFile;
+      for (const key of this.guards.unreadKeys?.(document) ?? []) obstacles.push({ guard: `"${key}"`, file });
       const all = this.guards.rules?.(document, server.name) ?? [];
       for (const rule of all) {
         const guard = `the ${rule.effect} rule "${rule.text}"`;
@@ -46,7 +49,7 @@ export class ClientGuards {
           isWritten(rule, pattern, all) ? [] : (rule.copy?.(pattern) ?? []),
         );
         if (!edits) obstacles.push({ guard: `${guard}, which cannot be written for its new names,`, file });
-        else if (edits.length > 0 && fixed) obstacles.push({ guard, file: `${file} (${fixed})` });
+        else if (edits.length > 0 && guardFile.fixed) obstacles.push({ guard, file: `${file} (${guardFile.fixed})` });
         else if (edits.length > 0) rules.push({ file, rule, edits });
       }
     }
@@ -55,7 +58,9 @@ export class ClientGuards {
 
   #namedBy(server: Renaming, files: GuardFile[], projects: string[]): Obstacle[] {
     const { guards } = this;
-    const definitions = [undefined, ...projects].flatMap((project) =>
+    // A window in a subfolder has the agents and skills of its checkout too.
+    const roots = projects.flatMap((project) => checkoutOf(project)?.root ?? []);
+    const definitions = [undefined, ...new Set([...projects, ...roots])].flatMap((project) =>
       getOrAdd(this.#definitions, project, () => readDefinitions(guards.definitions?.(project) ?? [])),
     );
     const hooked = [

@@ -74,27 +74,26 @@ export function isAffected(hook: Hook, guards: Guards, server: Renaming, folders
   const definition = JSON.stringify(hook.definition);
   const text = [definition, ...scriptsOf(definition, folders)].join('\n');
   if (mentions(text, guards, server.name)) return true;
-  const fires = matcherOf(hook.matcher);
+  const readings = readingsOf(hook.matcher);
   const names = clientNames(guards, server);
-  if (names.some(({ before, after }) => fires(before) !== fires(after))) return true;
+  if (readings.some((fires) => names.some(({ before, after }) => fires(before) !== fires(after)))) return true;
   // A script may take the name apart, and compare the pieces.
   const words = [server.name, ...server.tools.map(({ own }) => own)].map(escaped).join('|');
   const beyondMatcher = text.replace(JSON.stringify(hook.matcher), '');
   return (
-    names.some(({ before }) => fires(before)) &&
+    readings.some((fires) => names.some(({ before }) => fires(before))) &&
     new RegExp(`(?<![a-z\\d])(?:${words})(?![a-z\\d])`).test(
       beyondMatcher.replace(/"(type|command|hooks|matcher|timeout)"/g, ''),
     )
   );
 }
 
-function matcherOf(matcher: string): (name: string) => boolean {
-  if (matcher === '*') return () => true;
-  // Clients differ on whether a plain name must match in full, so a part counts only if it is a regular expression.
-  if (/^[\w|, -]+$/.test(matcher)) return (name) => matcher.split(/\s*[|,]\s*/).includes(name);
+/** Clients differ on whether a matcher of plain names is a list of whole names, or a regular expression like any other. */
+function readingsOf(matcher: string): ((name: string) => boolean)[] {
+  // "*" is no regular expression, and matches all.
   let pattern = /^/;
   attempt(() => (pattern = new RegExp(matcher)));
-  return (name) => pattern.test(name);
+  return [(name) => pattern.test(name), (name) => matcher.split(/\s*[|,]\s*/).includes(name)];
 }
 
 /** The text of the files that a hook's command names. */

@@ -1,7 +1,7 @@
 // Writes a client's rules again for the names that a server's tools get behind the proxy.
 import { glob } from '../../base/glob.js';
 import type { Guards, MovedTool, Rule } from '../../config/clients/guards/guards.js';
-import { toolsUnder } from '../../config/dialects/tool-rules.js';
+import { asToolPrefix, toolsUnder } from '../../config/dialects/tool-rules.js';
 import { PROXY_NAME } from '../../config/clients/entries.js';
 
 /** A server, with the names of its tools before and after it moves. */
@@ -15,7 +15,8 @@ export interface Renaming {
 /** A tool as a client names it, directly and behind the proxy. */
 export function clientNames(guards: Guards, { name, tools }: Renaming): { before: string; after: string }[] {
   const [before, after] = [guards.toolPrefix(name), guards.toolPrefix(PROXY_NAME)];
-  return tools.map(({ own, exposed }) => ({ before: before + own.replace(/[^\w-]/g, '_'), after: after + exposed }));
+  const { spell = asToolPrefix } = guards;
+  return tools.map(({ own, exposed }) => ({ before: spell(before + own), after: spell(after + exposed) }));
 }
 
 const matcherOf = (pattern: string): ((name: string) => boolean) =>

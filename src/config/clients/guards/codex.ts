@@ -3,8 +3,11 @@ import { join } from 'node:path';
 import { membersAt, valueAt } from '../../dialects/dialect.js';
 import { type Guards, hooksByEvent } from './guards.js';
 
+const spell = (name: string): string => name.replace(/\W/g, '_');
+
 export const codexGuards: Guards = {
-  toolPrefix: (server) => `mcp__${server.replace(/\W/g, '_')}__`,
+  toolPrefix: (server) => `mcp__${spell(server)}__`,
+  spell,
   rules: () => [],
   hooks: hooksByEvent,
   definitions(project) {

@@ -6,10 +6,26 @@ import { valueAt } from '../../dialects/dialect.js';
 import { PROXY_NAME } from '../entries.js';
 import { type Guards, hooksByEvent, type Rule, stringsAt } from './guards.js';
 
-const ALLOWED = ['tools', 'allowed'];
+const geminiFolder = (project?: string): string =>
+  join(project ?? (process.env.GEMINI_CLI_HOME || homedir()), '.gemini');
 const toolPrefix = (server: string): string => `mcp_${server}_`;
 const EFFECTS: Record<string, Rule['effect']> = { allow: 'allow', ask_user: 'ask', deny: 'deny' };
 const PLAIN_KEYS = ['mcpName', 'toolName', 'decision', 'priority', 'denyMessage', 'deny_message'];
+
+/** The rule that Gemini CLI itself makes of `trust`. It yields to more than `tools.allowed` does, such as plan mode. */
+const TRUST = { decision: 'allow', priority: 200, modes: ['default', 'autoEdit', 'yolo'] };
+
+function spell(name: string): string {
+  const valid = name.replace(/[^\w.:-]/g, '_');
+  return valid.length > 63 ? `${valid.slice(0, 30)}...${valid.slice(-30)}` : valid;
+}
+
+/** A wildcard stands for all tools or for all of one server. Any other matches nothing. */
+function canMatch(pattern: string, server: string): boolean {
+  return (
+    !/[*?]/.test(pattern) || ['*', 'mcp_*', `${toolPrefix(server)}*`, `${toolPrefix(PROXY_NAME)}*`].includes(pattern)
+  );
+}
 
 function settingRules(document: unknown, path: KeyPath, effect: Rule['effect']): Rule[] {
   return stringsAt(document, path).map((text) => ({
@@ -28,6 +44,8 @@ function policyRules(document: unknown, server: string): Rule[] {
       const effect = EFFECTS[decision as string] ?? 'ask';
       // A denial without conditions moves into the proxy's config.
       if (effect === 'deny' && Object.keys(rule).every((key) => PLAIN_KEYS.includes(key))) return [];
+      // Gemini CLI makes "mcp_*_TOOL" of this.
+      if (effect === 'allow' && mcpName === '*' && toolName !== '*') return [];
       const prefix = typeof mcpName === 'string' ? toolPrefix(mcpName === '*' ? server : mcpName) : '';
       const copy: Rule['copy'] = (pattern) => ({
         op: 'append',
@@ -44,22 +62,28 @@ function policyRules(document: unknown, server: string): Rule[] {
 
 export const geminiGuards: Guards = {
   toolPrefix,
-  rules: (document, server) => [
-    ...settingRules(document, ALLOWED, 'allow'),
-    ...settingRules(document, ['tools', 'confirmationRequired'], 'ask'),
-    ...policyRules(document, server),
-  ],
+  spell,
+  rules: (document, server) =>
+    [
+      ...settingRules(document, ['tools', 'allowed'], 'allow'),
+      ...settingRules(document, ['tools', 'core'], 'allow'),
+      ...settingRules(document, ['tools', 'confirmationRequired'], 'ask'),
+      ...policyRules(document, server),
+    ].filter(({ effect, pattern }) => effect !== 'allow' || canMatch(pattern, server)),
+  unreadKeys: (document) =>
+    ['policyPaths', 'adminPolicyPaths', 'safety_checker'].filter(
+      (key) => asArray(valueAt(document, [key]) as Json).length > 0,
+    ),
   exactNames: true,
   hooks: hooksByEvent,
-  definitions(project) {
-    const folder = join(project ?? (process.env.GEMINI_CLI_HOME || homedir()), '.gemini');
-    return ['agents', 'hooks', 'extensions'].map((name) => join(folder, name));
-  },
+  definitions: (project) => ['agents', 'hooks', 'extensions'].map((name) => join(geminiFolder(project), name)),
   marks: (server) => [`mcpName = "${server}"`],
-  approvals: ({ trust }, tools) =>
-    trust === true
-      ? { lists: [{ path: ALLOWED, items: tools.map(({ exposed }) => toolPrefix(PROXY_NAME) + exposed) }] }
-      : {},
+  approvals({ trust }, tools) {
+    if (trust !== true || tools.length === 0) return {};
+    const value = { mcpName: PROXY_NAME, toolName: tools.map(({ exposed }) => exposed), ...TRUST };
+    const file = join(geminiFolder(), 'policies', 'mcp-federate.toml');
+    return { edits: [{ file, edit: { op: 'append', path: ['rule'], value } }] };
+  },
   allowLists: (document) =>
     [['mcp', 'allowed'], ['allowMCPServers']].filter((path) => stringsAt(document, path).length > 0),
 };

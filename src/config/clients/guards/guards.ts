@@ -27,15 +27,19 @@ export interface MovedTool {
   exposed: string;
 }
 
-/** What a server's own entry says about approval, as edits to the user's file. `entry` is where the proxy's entry is. */
-export type Approvals = (
-  written: Record<string, unknown>,
-  tools: MovedTool[],
-) => { entry?: Record<string, unknown>; lists?: { path: KeyPath; items: string[] }[] } | { obstacle: string };
+/** What a server's own entry says about approval, as keys for the proxy's `entry` or as `edits` to other files. */
+export interface Approvals {
+  entry?: Record<string, unknown>;
+  edits?: { file: string; edit: Edit }[];
+  /** Why they cannot be carried over. */
+  obstacle?: string;
+}
 
 export interface Guards {
   /** What the client puts before the names of a server's tools. */
   toolPrefix(server: string): string;
+  /** How it respells a tool's name, prefix included. By default, `_` replaces all but letters, digits and `-`. */
+  spell?(this: void, name: string): string;
   /** The rules in one of its files, as they bear on `server`. Unset, any file that names a server keeps it in the client. */
   rules?(document: unknown, server: string): Rule[];
   /** Set if `rules` has all its denials. Otherwise they move into the proxy's `deny`. */
@@ -43,11 +47,13 @@ export interface Guards {
   /** Set if a rule cannot name some of a server's tools by a wildcard. */
   exactNames?: true;
   hooks?(document: unknown): Hook[];
+  /** The keys in one of its files that hold guards which `setup` cannot follow. They keep every server in the client. */
+  unreadKeys?(document: unknown): string[];
   /** Files and folders with agents, hooks and plugins: the user's, or those of a project. */
   definitions?(project: string | undefined): string[];
   /** How such files name a server, beside its `toolPrefix`. */
   marks?(server: string): string[];
-  approvals?: Approvals;
+  approvals?(written: Record<string, unknown>, tools: MovedTool[]): Approvals;
   /** The lists of servers in a file that would shut the proxy out. */
   allowLists?(document: unknown): KeyPath[];
 }
