@@ -45,7 +45,7 @@ function* describe(value: Value, pointer: string, budget: number, depth: number)
   }
   const extent = value.count > 0 ? plural(value.count, 'item') : plural(value.size, 'character');
   const summary = `${label}${value.kind} of ${extent}, not shown`;
-  const start = value.size > STEP ? '' : clip(yield* json(value, budget), budget - bytes(summary) - 12);
+  const start = clip(yield* json(value, budget), budget - bytes(summary) - 12);
   const text = `${summary}${start && ` beyond ${start}`}\n`;
   return fits(text) ? text : '';
 }

@@ -2,7 +2,7 @@ import { count, plural } from '../../base/format.js';
 import { boundary, lineEnd } from './cut.js';
 import { jsonIn } from './structure.js';
 import { isContainer, type Value } from './value.js';
-import { STEP, type Work } from './work.js';
+import { finishNow, STEP, type Work } from './work.js';
 
 /** From the best match to the worst. */
 const [EXACT, PHRASE, WORDS, PART, NONE] = [0, 1, 2, 3, 4];
@@ -13,6 +13,8 @@ const MOST_MATCHES = 2000;
 const WINDOW = 300;
 const WORD_CHARACTER = /[\p{Script=Latin}\p{Script=Cyrillic}\p{Script=Greek}\d]/u;
 
+const ESCAPED_LETTER = /\\u0(?:03\d|0[4-7]|130)/;
+
 interface Match {
   /** The member that matched. */
   field: string;
@@ -22,21 +24,27 @@ interface Match {
 // `toLowerCase` writes a sigma by its place in the word, and makes two characters of "İ".
 const folded = (text: string): string => text.replaceAll('İ', 'i').toLowerCase().replaceAll('ς', 'σ');
 
-/** The position of the first occurrence that is no part of a longer word. */
-function wordAt(text: string, word: string): number {
+/** The position of the first occurrence that is no part of a longer word or, if `isAlone`, of a time or decimal. */
+function wordAt(text: string, word: string, isAlone = false): number {
   const [opens, closes] = [WORD_CHARACTER.test(word.charAt(0)), WORD_CHARACTER.test(word.slice(-1))];
   for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + word.length)) {
+    if (isAlone && isInNumber(text, at, at + word.length)) continue;
     if (opens && WORD_CHARACTER.test(text.charAt(at - 1))) continue;
     if (!closes || !WORD_CHARACTER.test(text.charAt(at + word.length))) return at;
   }
   return -1;
 }
 
+const isInNumber = (text: string, start: number, end: number): boolean =>
+  /^\d[.:/-]\d$/.test(text.slice(Math.max(0, start - 2), start + 1)) ||
+  /^\d[.:/-]\d$/.test(text.slice(end - 1, end + 2));
+
 /** Collects the items and lines that match one query. */
 export class Search {
   private readonly whole: string;
   private readonly phrase: string;
   private readonly words: string[];
+  private readonly plainWords: string[];
   private readonly matches: Match[][] = [[], [], [], []];
   private total = 0;
 
@@ -45,6 +53,7 @@ export class Search {
     this.phrase = this.whole.slice(0, LONGEST_PHRASE);
     const words = this.phrase.split(/[\s,|"]+|:(?=\s)|(?<="):/).filter(Boolean);
     this.words = words.length > 0 ? words.slice(0, MOST_WORDS) : [this.phrase];
+    this.plainWords = (this.phrase.match(/[a-z\d]+/g) ?? []).slice(0, MOST_WORDS);
   }
 
   private add(rank: number, match: Match): void {
@@ -56,14 +65,21 @@ export class Search {
   private rank(text: string): number {
     if (!this.words.every((word) => text.includes(word))) return NONE;
     if (text.trim() === this.whole) return EXACT;
-    if (wordAt(text, this.phrase) >= 0) return PHRASE;
+    if (wordAt(text, this.phrase, true) >= 0) return PHRASE;
     return this.words.every((word) => wordAt(text, word) >= 0) ? WORDS : PART;
+  }
+
+  /** A quick look at a small item's source, which spares most items the decoding. */
+  rulesOut(key: string, item: Value): boolean {
+    const source = folded(`${key} ${finishNow(item.text())}`);
+    if (ESCAPED_LETTER.test(source)) return false;
+
+    const words = source.includes('\\') ? this.plainWords : this.words;
+    return !words.every((word) => source.includes(word));
   }
 
   /** `key` is the item's key in an object. */
   *item(key: string, item: Value, print: Match['print']): Work<void> {
-    const source = folded(`${key} ${yield* item.text()}`);
-    if (!source.includes('\\') && !this.words.every((word) => source.includes(word))) return;
     let all = folded(key);
     let best = all === this.whole ? EXACT : NONE;
     let field = '';
@@ -91,9 +107,12 @@ export class Search {
         const rank = firstLine.rank(piece);
         if (rank !== NONE) {
           const { phrase, words } = firstLine;
-          const offset = [wordAt(piece, phrase), piece.indexOf(phrase), piece.indexOf(words[0]!)].find(
-            (found) => found >= 0,
-          )!;
+          const offset = [
+            wordAt(piece, phrase, true),
+            wordAt(piece, phrase),
+            piece.indexOf(phrase),
+            piece.indexOf(words[0]!),
+          ].find((found) => found >= 0)!;
           const isWhole = isLast && at === from;
           const [left, right] = isWhole
             ? [from, end]

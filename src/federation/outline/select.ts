@@ -2,7 +2,7 @@ import { count, plural } from '../../base/format.js';
 import { invalidParams } from '../../protocol/errors.js';
 import { clip } from './cut.js';
 import { Search } from './search.js';
-import { rootOf, structureOf } from './structure.js';
+import { opened, rootOf, structureOf } from './structure.js';
 import { arrayValue, below, isCollection, isContainer, json, objectValue, stringValue, type Value } from './value.js';
 import { finish, type Work } from './work.js';
 
@@ -43,10 +43,6 @@ const quoted = (text: string): string => JSON.stringify(clip(text, 200));
 const at = (pointer: string): string => (pointer ? `The value at ${quoted(pointer)}` : 'The whole');
 const tokensOf = (path: string): string[] =>
   path.split('/').map((token) => token.replaceAll('~1', '/').replaceAll('~0', '~'));
-
-function* opened(value: Value): Work<Value> {
-  return (value.kind === 'string' && (yield* structureOf(yield* value.text()))?.value) || value;
-}
 
 function* memberOf(value: Value, name: string): Work<Value | undefined> {
   let seen = 0;
@@ -120,7 +116,7 @@ function* follow(value: Value, [token, ...rest]: string[]): Work<Value | undefin
   if (token === undefined) return value;
   if (rest.length > DEEPEST) return undefined;
   const parent = yield* opened(value);
-  if (token !== '*' || parent.kind !== 'array') {
+  if (token !== '*') {
     const member = yield* memberOf(parent, token);
     return member && (yield* follow(member, rest));
   }
@@ -130,6 +126,7 @@ function* follow(value: Value, [token, ...rest]: string[]): Work<Value | undefin
     if (member) found.push(member);
     yield;
   }
+  if (parent.kind !== 'array' && found.length <= 1) return found[0];
   return arrayValue(found.length, parent.size, (index) => found[index]!);
 }
 
@@ -142,9 +139,10 @@ function* listed(value: Value, pointer: string, fields: Fields, depth: number, i
     if (kept.count > 0) lines = `\n${pointer || 'The whole'}: ${yield* json(kept)}`;
     if (kept.count > 0 && isRow) return lines;
   }
+  const hasField = lines !== '';
   for (const [key, member] of depth < DEEPEST ? value.entries() : []) {
     const inner = yield* opened(member);
-    const holdsRows = isContainer(inner) && (!lines || (inner.kind === 'array' && inner.size > value.size / 2));
+    const holdsRows = isContainer(inner) && (!hasField || (inner.kind === 'array' && inner.size > value.size / 2));
     if (hasRows || holdsRows) lines += yield* listed(inner, below(pointer, key), fields, depth + 1, hasRows);
     yield;
   }
@@ -159,41 +157,50 @@ interface Place {
   isInRow: boolean;
 }
 
+const standIn = ({ size }: Value, pointer: string): Value =>
+  stringValue(`… ${plural(size, 'character')} at ${pointer}`);
+
 function* visit(search: Search, fields: Fields, place: Place): Work<void> {
   const { key, value, pointer, depth, isInRow } = place;
   const item = (searched: Value, shown: Value): Work<void> =>
     search.item(key, searched, function* () {
-      return `${pointer || 'The whole'}: ${yield* json(yield* fields.of(shown))}`;
+      const escapedKey = /[~/]/.test(key) ? ` (key ${JSON.stringify(key)})` : '';
+      return `${pointer || 'The whole'}${escapedKey}: ${yield* json(yield* fields.of(shown))}`;
     });
-  if (value.kind === 'literal' || (isInRow && value.size <= LARGEST_ITEM)) {
+  const isSmall = value.size <= LARGEST_ITEM;
+  if (value.kind === 'literal' || (isSmall && (isInRow || (key !== '' && !isCollection(value)))))
     return yield* item(value, value);
-  }
+  if (key) yield* item(stringValue(''), isSmall ? value : standIn(value, pointer));
   if (value.kind === 'string' || depth > DEEPEST) {
     const text = yield* value.text();
     const structure = depth > DEEPEST ? undefined : yield* structureOf(text);
     if (!structure) return yield* search.lines(text, pointer && `In ${pointer}:\n`);
     yield* search.lines(structure.prose, `Around the data${pointer && ` in ${pointer}`}:\n`);
-    return yield* visit(search, fields, { ...place, value: structure.value, depth: depth + 1 });
+    return yield* visit(search, fields, { ...place, key: '', value: structure.value, depth: depth + 1 });
   }
   const hasRows = isCollection(value);
   const small: [string, Value][] = [];
   const shown: [string, Value][] = [];
+  let seen = 0;
   for (const [name, member] of value.entries()) {
+    if (++seen % 32 === 0 || member.size > 1000) yield;
+    if (hasRows && member.size <= LARGEST_ITEM && search.rulesOut(value.kind === 'object' ? name : '', member))
+      continue;
     const isApart = hasRows || member.size > LARGEST_ITEM || (!isInRow && member.count > 0);
     if (isApart) {
       const inner = { value: member, pointer: below(pointer, name), depth: depth + 1 };
-      const isRow = hasRows && (value.count > 1 || isInRow || member.kind !== 'string');
+      // A text of many lines is searched by line, and one that holds rows by row.
+      const isRow = hasRows && (member.kind !== 'string' || member.size < 2000);
       yield* visit(search, fields, {
         ...inner,
         key: hasRows && value.kind === 'object' ? name : '',
         isInRow: isInRow || isRow,
       });
-      yield;
     }
     if (hasRows) continue;
     small.push([name, isApart ? stringValue('') : member]);
-    const note = `… ${plural(member.size, 'character')} at ${below(pointer, name)}`;
-    shown.push([name, member.size > LARGEST_ITEM ? stringValue(note) : member]);
+
+    shown.push([name, member.size > LARGEST_ITEM ? standIn(member, below(pointer, name)) : member]);
   }
   if (!hasRows) yield* item(objectValue(small), objectValue(shown));
 }

@@ -17,7 +17,22 @@ export function rootOf(texts: string[]): Value {
 }
 
 export function* structureOf(text: string): Work<Structure | undefined> {
-  return (yield* jsonIn(text)) ?? (yield* tableIn(text));
+  return (yield* quotedIn(text)) ?? (yield* jsonIn(text)) ?? (yield* tableIn(text));
+}
+
+/** A text that is one JSON string. */
+function* quotedIn(text: string): Work<Structure | undefined> {
+  if (!text.startsWith('"') || !text.endsWith('"')) return undefined;
+  const tokens = new Tokens(text);
+  yield* tokens.read(0);
+  const value = new TokenValue(tokens, 0);
+  if (value.size !== text.length) return undefined;
+  return (yield* structureOf(yield* value.text())) ?? { value, prose: '' };
+}
+
+/** The data in a string, or else the value itself. */
+export function* opened(value: Value): Work<Value> {
+  return (value.kind === 'string' && (yield* structureOf(yield* value.text()))?.value) || value;
 }
 
 /** One value, or several as an array, as in JSON lines. */
@@ -39,10 +54,11 @@ export function* jsonIn(text: string): Work<Structure | undefined> {
     if (
       whole
         ? standsAlone || end - start > Math.min(40, text.length / 2)
-        : end - start > Math.max(1000, text.length * 0.8)
+        : end - start > Math.max(1000, text.length * 0.6)
     ) {
       const gap = text.slice(proseFrom, start).trim();
       if (gap) prose += `${gap}\n`;
+      if (!whole) prose += '(The JSON breaks off, and the rest is text.)\n';
       roots.push(root);
       covered += end - start;
       proseFrom = end;
@@ -71,8 +87,16 @@ function* tableIn(text: string): Work<Structure | undefined> {
       if (names.length < 2 || new Set(names).size < names.length) continue;
       if (names.some((name) => name.length > 60 || /^[\d\s:.TZ+-]+$|\d\d:\d\d/.test(name))) continue;
       const starts: number[] = [];
+      const framedCount = text.slice(start, header.end).split(separator).length;
       let end = header.end;
       while (end < text.length) {
+        const next = lineEnd(text, end) + 1;
+        // Splitting every row of a long table would cost more than all the rest.
+        if (starts.length > 50 && isPlainRow(text.slice(end, next), separator, framedCount)) {
+          if (starts.push(end) % 256 === 0) yield;
+          end = next;
+          continue;
+        }
         const row = rowAt(text, end, separator);
         if (starts.length > 0 || !RULE.test(text.slice(end, Math.min(row.end, end + 200)))) {
           if (row.cells.length !== names.length) break;
@@ -90,6 +114,13 @@ function* tableIn(text: string): Work<Structure | undefined> {
     }
   }
   return undefined;
+}
+
+function isPlainRow(line: string, separator: string, parts: number): boolean {
+  if (line.length >= STEP) return false;
+  let found = 1;
+  for (let at = line.indexOf(separator); at >= 0; at = line.indexOf(separator, at + 1)) found++;
+  return found === parts && !line.includes('"');
 }
 
 const CELLS: Record<string, RegExp> = {

@@ -1,20 +1,23 @@
 import type { Value } from './value.js';
-import { finishNow, STEP, type Work } from './work.js';
+import { STEP, type Work } from './work.js';
 
 // A token is four integers. An object's tokens alternate between key and value.
 const [START, END, NEXT, COUNT, WIDTH] = [0, 1, 2, 3, 4];
 const [QUOTE, APOSTROPHE, COMMA, COLON, BACKSLASH] = [34, 39, 44, 58, 92];
-const [PAREN, BRACKET, BRACE] = [40, 91, 123];
+const [PAREN, ZERO, NINE, BRACKET, BRACE] = [40, 48, 57, 91, 123];
 // After JSON's literals come Python's, and its calls, such as Decimal('1.10').
 const LITERAL =
   /-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null|True|False|None|NaN|[\w.]{1,40}\((?:[^()\n]|\([^()\n]{0,200}\)){0,200}\)/y;
+
+const AFTER_STRING = / *(?:[\t\r\n,:\]})]|$)/y;
+const LONGEST_REPAIR = 1000;
 
 /**
  * The positions of the JSON values, or Python reprs, in one text. `JSON.parse` would round numbers, could not
  * pause, and would build millions of objects to show a hundred.
  */
 export class Tokens {
-  data = new Int32Array(256);
+  data = new Int32Array(16);
   length = 0;
   /** Where reading has stopped. */
   position = 0;
@@ -65,7 +68,9 @@ export class Tokens {
         const end = opens ? at + 1 : scalarEnd(source, at, code);
         if (end < 0) break;
         if (length === data.length) {
-          this.data = new Int32Array(length * 4);
+          // Room for the rest of the text at the same density, so that little is ever copied.
+          const expected = length < 4096 ? 0 : Math.ceil(((source.length / at) * length * 1.2) / WIDTH) * WIDTH;
+          this.data = new Int32Array(Math.max(length * 2, expected));
           this.data.set(data);
           data = this.data;
         }
@@ -91,12 +96,21 @@ export class Tokens {
 
 function scalarEnd(source: string, start: number, code: number): number {
   if (code !== QUOTE && code !== APOSTROPHE) {
+    // Most literals are integers, for which a loop is several times as fast.
+    let end = start;
+    while (code >= ZERO && code <= NINE) code = source.charCodeAt(++end);
+    if (end > start && (code === COMMA || code === BRACE + 2)) return end;
     LITERAL.lastIndex = start;
     return LITERAL.test(source) ? LITERAL.lastIndex : -1;
   }
   const quote = code === QUOTE ? '"' : "'";
   for (let at = source.indexOf(quote, start + 1); at >= 0; at = source.indexOf(quote, at + 1)) {
-    if (!isEscaped(source, start, at)) return at + 1;
+    if (isEscaped(source, start, at)) continue;
+    const next = source.charCodeAt(at + 1);
+    if (next === COMMA || next === COLON || next === BRACE + 2 || at - start > LONGEST_REPAIR) return at + 1;
+    // Servers that write JSON by hand leave quotes in strings unescaped.
+    AFTER_STRING.lastIndex = at + 1;
+    if (AFTER_STRING.test(source)) return at + 1;
   }
   return -1;
 }
@@ -121,6 +135,12 @@ function unescaped(text: string): string {
   }
 }
 
+function keyAt({ data, source }: Tokens, token: number): string {
+  const [start, end] = [data[token + START]!, data[token + END]!];
+  const code = source.charCodeAt(start);
+  return code === QUOTE || code === APOSTROPHE ? unescaped(source.slice(start + 1, end - 1)) : source.slice(start, end);
+}
+
 export class TokenValue implements Value {
   readonly kind: Value['kind'];
   readonly size: number;
@@ -140,12 +160,12 @@ export class TokenValue implements Value {
     this.count = data[token + COUNT]! >> (code === BRACE ? 1 : 0);
   }
 
-  *text(): Work<string> {
+  *text(enough = Infinity): Work<string> {
     const { source } = this.tokens;
     if (this.kind !== 'string') return source.slice(this.start, this.start + this.size);
     const end = this.start + this.size - 1;
     let text = '';
-    for (let from = this.start + 1; ; yield) {
+    for (let from = this.start + 1; text.length <= enough; yield) {
       if (end - from <= STEP) return text + unescaped(source.slice(from, end));
       // A piece ends before an escape, never within one.
       const near = source.slice(from + STEP - 10, from + STEP).lastIndexOf('\\');
@@ -154,13 +174,15 @@ export class TokenValue implements Value {
       text += unescaped(source.slice(from, to));
       from = to;
     }
+    return text;
   }
 
-  *entries(): Iterable<[string, Value]> {
+  *entries(from = 0): Iterable<[string, Value]> {
     const { tokens } = this;
     for (let index = 0, token = this.token + WIDTH; index < this.count; index++, token = tokens.data[token + NEXT]!) {
       if (this.kind === 'object') token += WIDTH;
-      const key = this.kind === 'object' ? finishNow(new TokenValue(tokens, token - WIDTH).text()) : String(index);
+      if (index < from) continue;
+      const key = this.kind === 'object' ? keyAt(tokens, token - WIDTH) : String(index);
       yield [key, new TokenValue(tokens, token)];
     }
   }

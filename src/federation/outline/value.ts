@@ -1,3 +1,4 @@
+import { clip } from './cut.js';
 import { STEP, type Work } from './work.js';
 
 /** A part of a result, which is decoded only when it is read. */
@@ -7,9 +8,9 @@ export interface Value {
   readonly size: number;
   /** Members or elements. */
   readonly count: number;
-  /** A string's content, or anything else as it was written. */
-  text(): Work<string>;
-  entries(): Iterable<[string, Value]>;
+  /** A string's content, or anything else as it was written. It may end once it has `enough` characters. */
+  text(enough?: number): Work<string>;
+  entries(from?: number): Iterable<[string, Value]>;
 }
 
 export const isContainer = ({ kind }: Value): boolean => kind === 'object' || kind === 'array';
@@ -23,13 +24,19 @@ export function stringValue(text: string): Value {
 
 export function objectValue(members: [string, Value][]): Value {
   const size = members.reduce((sum, [key, value]) => sum + key.length + value.size + 6, 2);
-  const value: Value = { kind: 'object', size, count: members.length, text: () => json(value), entries: () => members };
+  const value: Value = {
+    kind: 'object',
+    size,
+    count: members.length,
+    text: () => json(value),
+    entries: (from) => members.slice(from),
+  };
   return value;
 }
 
 export function arrayValue(count: number, size: number, element: (index: number) => Value): Value {
-  function* entries(): Iterable<[string, Value]> {
-    for (let index = 0; index < count; index++) yield [String(index), element(index)];
+  function* entries(from = 0): Iterable<[string, Value]> {
+    for (let index = from; index < count; index++) yield [String(index), element(index)];
   }
   const value: Value = { kind: 'array', size, count, text: () => json(value), entries };
   return value;
@@ -56,8 +63,8 @@ export function isCollection(value: Value): boolean {
 const JSON_LITERAL = /^(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null)$/;
 const PYTHON = new Map(Object.entries({ True: 'true', False: 'false', None: 'null' }));
 
-/** Compact JSON in which numbers keep their digits. It gives up soon after `limit` characters. */
-export function* json(root: Value, limit = Infinity): Work<string> {
+/** Compact JSON in which numbers keep their digits. It gives up soon after `limit` characters, and cuts strings at `width` bytes. */
+export function* json(root: Value, limit = Infinity, width = Infinity): Work<string> {
   const open: { rest: Iterator<[string, Value]>; isObject: boolean; started: boolean }[] = [];
   let written = '';
   let pieces: string[] = [];
@@ -71,9 +78,9 @@ export function* json(root: Value, limit = Infinity): Work<string> {
       open.push({ rest: value.entries()[Symbol.iterator](), isObject: value.kind === 'object', started: false });
       write(value.kind === 'object' ? '{' : '[');
     } else if (value) {
-      const text: string = yield* value.text();
+      const text: string = yield* value.text(Math.min(limit, width) + 8);
       const literal = value.kind === 'literal' && (JSON_LITERAL.test(text) ? text : PYTHON.get(text));
-      write(literal || JSON.stringify(text.slice(0, limit + 1)));
+      write(literal || JSON.stringify(clip(text, Math.min(width, limit + 8))));
     }
     const parent = open.at(-1);
     if (!parent) break;

@@ -9,7 +9,7 @@ export const STEP = 32_768;
 export async function finish<T>(work: Work<T>): Promise<T> {
   let state = work.next();
   while (!state.done) {
-    await inSlices(64, () => {
+    await inSlices(1024, () => {
       if (!state.done) state = work.next();
     });
   }
