@@ -51,7 +51,8 @@ export function* outlineLines(text: string, budget: number): Work<string> {
   for (const index of inTurns(landmarks)) if (!show(index, budget * 0.15)) break;
   for (const index of inTurns(others)) if (!show(index, 0)) break;
   const lines = [...shown].sort(([a], [b]) => a - b).map(([, line]) => line);
-  return `text of ${plural(starts.length, 'line')}, of which ${count(starts.length - shown.size)} are not shown\n${lines.join('')}`;
+  const missing = shown.size < starts.length ? `, of which ${count(starts.length - shown.size)} are not shown` : '';
+  return `text of ${plural(starts.length, 'line')}${missing}\n${lines.join('')}`;
 }
 
 /** The width at which all lines together fill the budget. */

@@ -92,6 +92,7 @@ export class Search {
       const rank = this.rank(folded(text));
       if (rank < best) [best, field] = [rank, name];
       all += `\n${folded(name)} ${folded(text)}`;
+      if (text.length > 1000) yield;
     }
     this.add(Math.min(best, Math.max(PHRASE, this.rank(all))), { field, print });
   }
@@ -149,8 +150,9 @@ export class Search {
     const shown = [...better, ...(better.length > 0 ? part.slice(0, 5) : part)];
     const missing = this.total - shown.length;
     let text = `${plural(this.total, 'match', 'matches')}, best first.`;
-    if (missing > 0)
+    if (missing > 0) {
       text += ` The ${count(missing)} weakest are not shown: add a word or a pointer to narrow the search.`;
+    }
     for (const match of shown) {
       text += `\n${yield* match.print()}`;
       yield;

@@ -2,7 +2,7 @@ import { count, plural } from '../../base/format.js';
 import { invalidParams } from '../../protocol/errors.js';
 import { clip } from './cut.js';
 import { Search } from './search.js';
-import { opened, rootOf, structureOf } from './structure.js';
+import { jsonIn, opened, rootOf, structureOf } from './structure.js';
 import { arrayValue, below, isCollection, isContainer, json, objectValue, stringValue, type Value } from './value.js';
 import { finish, type Work } from './work.js';
 
@@ -31,8 +31,11 @@ function* answer(root: Value, { find, pointer = '', fields = [] }: Query): Work<
     wanted.check();
     return report ?? `No match for ${quoted(find)}${pointer && ` in ${quoted(pointer)}`}. Try fewer or shorter words.`;
   }
-  if (fields.length === 0)
-    return value.kind === 'string' ? yield* value.text() : `${at(pointer)}:\n${yield* json(value)}`;
+  if (fields.length === 0) {
+    const text = value.kind === 'string' ? yield* value.text() : yield* json(value);
+    // Gemini CLI fails on a text that is a bare JSON array.
+    return value.kind === 'string' && /^\s*[^[\s]/.test(text) ? text : `${at(pointer)}:\n${text}`;
+  }
   const lines = yield* listed(yield* opened(value), pointer, wanted, 0);
   wanted.check();
   if (!lines) throw invalidParams(`${at(pointer)} has no items with fields. Use "find" to search text`);
@@ -54,8 +57,9 @@ function* memberOf(value: Value, name: string): Work<Value | undefined> {
 }
 
 function* resolve(root: Value, pointer: string): Work<Value> {
-  if (pointer && !pointer.startsWith('/'))
+  if (pointer && !pointer.startsWith('/')) {
     throw invalidParams(`A pointer begins with "/", as in ${quoted(`/${pointer}`)}`);
+  }
   let value = root;
   let path = '';
   for (const token of tokensOf(pointer).slice(1)) {
@@ -107,8 +111,9 @@ class Fields {
   }
 
   check(): void {
-    if (this.example && !this.isFound)
-      throw invalidParams(`No item has any of these fields. Take one item: ${contentsOf(this.example)}`);
+    if (this.example && !this.isFound) {
+      throw invalidParams(`No item has any of these fields. Here is one item. ${contentsOf(this.example)}`);
+    }
   }
 }
 
@@ -165,11 +170,14 @@ function* visit(search: Search, fields: Fields, place: Place): Work<void> {
   const item = (searched: Value, shown: Value): Work<void> =>
     search.item(key, searched, function* () {
       const escapedKey = /[~/]/.test(key) ? ` (key ${JSON.stringify(key)})` : '';
-      return `${pointer || 'The whole'}${escapedKey}: ${yield* json(yield* fields.of(shown))}`;
+      const inner = shown.kind === 'string' ? yield* jsonIn(yield* shown.text()) : undefined;
+      const kept = yield* fields.of(inner && !inner.prose ? inner.value : shown);
+      return `${pointer || 'The whole'}${escapedKey}: ${yield* json(kept)}`;
     });
   const isSmall = value.size <= LARGEST_ITEM;
-  if (value.kind === 'literal' || (isSmall && (isInRow || (key !== '' && !isCollection(value)))))
+  if (value.kind === 'literal' || (isSmall && (isInRow || (key !== '' && !isCollection(value))))) {
     return yield* item(value, value);
+  }
   if (key) yield* item(stringValue(''), isSmall ? value : standIn(value, pointer));
   if (value.kind === 'string' || depth > DEEPEST) {
     const text = yield* value.text();
@@ -184,13 +192,14 @@ function* visit(search: Search, fields: Fields, place: Place): Work<void> {
   let seen = 0;
   for (const [name, member] of value.entries()) {
     if (++seen % 32 === 0 || member.size > 1000) yield;
-    if (hasRows && member.size <= LARGEST_ITEM && search.rulesOut(value.kind === 'object' ? name : '', member))
+    if (hasRows && member.size <= LARGEST_ITEM && search.rulesOut(value.kind === 'object' ? name : '', member)) {
       continue;
+    }
     const isApart = hasRows || member.size > LARGEST_ITEM || (!isInRow && member.count > 0);
     if (isApart) {
       const inner = { value: member, pointer: below(pointer, name), depth: depth + 1 };
-      // A text of many lines is searched by line, and one that holds rows by row.
-      const isRow = hasRows && (member.kind !== 'string' || member.size < 2000);
+      // One of a few long texts is no row: it has lines or rows of its own.
+      const isRow = hasRows && (member.kind !== 'string' || member.size < 2000 || value.count > 12);
       yield* visit(search, fields, {
         ...inner,
         key: hasRows && value.kind === 'object' ? name : '',

@@ -70,8 +70,9 @@ export function* jsonIn(text: string): Work<Structure | undefined> {
   }
   prose = (prose + text.slice(proseFrom)).trim();
   // Where each of many values has its own prose, as in a log, that prose must stay beside it.
-  if (roots.length === 0 || prose.length > Math.min(text.length * 0.4, roots.length > 20 ? 2000 : Infinity))
+  if (roots.length === 0 || prose.length > Math.min(text.length * 0.4, roots.length > 20 ? 2000 : Infinity)) {
     return undefined;
+  }
   const element = (index: number): Value => new TokenValue(tokens, roots[index]!);
   return { value: roots.length === 1 ? element(0) : arrayValue(roots.length, covered, element), prose };
 }

@@ -84,6 +84,10 @@ describe('pointer and fields', () => {
     );
   });
 
+  it('give no bare JSON array', async () => {
+    expect(await select(['{"a":"[1]"}'], { pointer: '/a' })).toBe('The value at "/a":\n[1]');
+  });
+
   it('read quoted cells', async () => {
     const csv = `id,note\r\n${times(99, (at) => `${at},"a, ""b""\nc"\r\n`).join('')}`;
     expect(await select([csv], { pointer: '/98/note' })).toBe('a, "b"\nc');
