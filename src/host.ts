@@ -16,6 +16,7 @@ import { Dispatcher } from './federation/pipeline/dispatcher.js';
 import { ignore, within } from './base/waiting.js';
 import type { CallMiddleware } from './protocol/call.js';
 import type { Log } from './telemetry/log.js';
+import { renewalsEnded } from './upstream/oauth/renewals.js';
 import { watchLogins } from './upstream/oauth/watch.js';
 
 export interface HostOptions {
@@ -110,6 +111,8 @@ export class Host {
     this.#storage.memory.close();
     for (const store of new Set([this.#storage.shared, this.#local])) await store?.close();
     await Promise.all([...this.#servers, ...this.#transports].map((edge) => edge.close()));
+    // A rotated refresh token must be stored first, and a container ends with its first process.
+    await Promise.race([renewalsEnded(), hurried]);
   }
 
   /** `login` and `logout` run in another process. */

@@ -7,6 +7,7 @@ import { PRODUCT } from '../protocol/vocabulary.js';
 import { SEVERITIES } from '../telemetry/log.js';
 import { printable } from '../base/printable.js';
 import { shellWord } from '../base/system/shell-word.js';
+import { renewals } from '../upstream/oauth/renewals.js';
 import { UsageError } from './usage-error.js';
 
 function port(text: string): number {
@@ -201,6 +202,11 @@ program
   .description("delete and revoke a server's OAuth tokens")
   .addOption(configOption('the config that names the server'))
   .action(lazy(async () => (await import('./commands/login.js')).logoutCommand));
+
+program
+  .command('refresh-login', { hidden: true })
+  .action(lazy(async () => (await import('./commands/login.js')).refreshCommand));
+renewals.command = [...process.argv.slice(1, 2), 'refresh-login'];
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;

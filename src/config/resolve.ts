@@ -9,6 +9,7 @@ import { Secrets } from './values/secrets.js';
 import { resolveProfiles } from './sections/profiles.js';
 import { selectEntries, type Selection } from './sections/selection.js';
 import { resolveServers } from './sections/servers.js';
+import { remoteProjectEntries, twinsAmong } from './sections/twins.js';
 import type { CacheConfig, Config, Limits } from './types.js';
 import { duration } from './values/units.js';
 import { validate } from './checks/validate.js';
@@ -47,6 +48,11 @@ export function resolveSource(source: Source, options: ConfigOptions): Config {
   const ttl = options.ttl === undefined ? settings.cache.ttl : parseTtlOption(options.ttl);
 
   const servers = resolveServers(entries, ttl, written, reader);
+  const identify = twinsAmong(() => [...(outer ?? []), ...remoteProjectEntries(projects)], context);
+  for (const { name, endpoint } of servers) {
+    const entry = entries.find((each) => each.name === name);
+    if (entry && 'url' in endpoint) endpoint.entry = identify(entry);
+  }
   if (servers.length === 0 && options.client === undefined) diagnostics.warn([], 'no server is enabled.');
   const http = resolveHttp(settings.http, reader);
   const auth = resolveAuth(settings, entries, reader);

@@ -63,6 +63,8 @@ export interface HttpEndpoint {
   /** Names in lower case. */
   headers: Record<string, string>;
   oauth?: OAuthConfig;
+  /** Which entry of its config this is. A twin is another one that logs in to the same server in the same way. */
+  entry?: { id: string; hasTwin: boolean };
 }
 
 export interface InProcessEndpoint {

@@ -8,6 +8,7 @@
 // - A client's version and protocol revision. Servers know clients by name, and the proxy translates revisions.
 // - A caller's profile and access rules. They are applied to each request, above the cache.
 // - A server's `isolation`. It says how many copies run, not what a copy answers.
+// - An endpoint's `entry`. It picks the login, and that separates.
 // - Timeouts, limits and `override`. They change no answer.
 import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../base/digest.js';
@@ -93,7 +94,9 @@ export function addressOf({ name, endpoint }: ServerConfig): [name: string, addr
 export function identityOf({ server: { name, endpoint }, login, surroundings, replica }: ServerFacts): string {
   // Replicas run the same program in the same place, each from its own files.
   const place = replica ? surroundings?.path : surroundings;
-  return digest(JSON.stringify([name, endpoint.type === 'in-process' ? null : endpoint, login, place]));
+  return digest(
+    JSON.stringify([name, endpoint.type === 'in-process' ? null : { ...endpoint, entry: undefined }, login, place]),
+  );
 }
 
 // The same client
@@ -212,7 +215,7 @@ export function mayHoldState({ upstream, handshake }: ConnectionFacts): boolean 
 /** All saved lists under one such key are one server's: a change that is seen in one of them ends the others. */
 export function listedServerKey({ server: { endpoint, protocol }, login }: ServerFacts): unknown {
   // The folder and the inherited variables are in each `ListKey`.
-  return [{ ...endpoint, cwd: undefined, inherit: undefined }, protocol, login];
+  return [{ ...endpoint, cwd: undefined, inherit: undefined, entry: undefined }, protocol, login];
 }
 
 /** What separates the saved lists of one server. `catalog/saved/record.ts` says when a folder or a client borrows. */

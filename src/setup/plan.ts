@@ -1,4 +1,5 @@
 // Decides which servers move, and what each move takes.
+import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { checkoutOf, worktreesOf } from '../base/checkout.js';
 import { defaultConfigFile } from '../base/home.js';
@@ -10,6 +11,7 @@ import { isSameServer } from '../config/import/merge.js';
 import { passNamedVariables } from '../config/import/portable.js';
 import { settingsSchema } from '../config/schema.js';
 import { isFor, prefixOf } from '../config/sections/selection.js';
+import { twinsAmong } from '../config/sections/twins.js';
 import { Namespace } from '../federation/names/namespace.js';
 import { type CarriedRule, ClientGuards } from './guards/carry-over.js';
 import { type ConfigEntry, documentOf, entriesOf } from './own-config.js';
@@ -52,7 +54,8 @@ export async function makePlan(clients: Client[], probe: Prober): Promise<Plan> 
   const targets = targetsOf(surveys, entries);
   const distinct = [...new Set(targets.values())];
   passNamedVariables(distinct.map(({ keys }) => keys));
-  const outcomes = await probe(distinct.map(probedOf));
+  const identify = twinsAmong(() => [...entries, ...distinct], { environments: [process.env], folder: dirname(file) });
+  const outcomes = await probe(distinct.map((target) => ({ ...probedOf(target), entry: identify(target) })));
   const document = documentOf(file);
   const settings: Settings = {
     toolNameLength: settingsSchema.shape.toolNameLength.parse(valueAt(document, ['toolNameLength'])),

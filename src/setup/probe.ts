@@ -8,7 +8,7 @@ import { ConfigError } from '../config/errors.js';
 import { resolveConfig } from '../config/resolve.js';
 import type { ServerInput } from '../config/schema.js';
 import { inCheckout } from '../config/sections/selection.js';
-import type { Config, ServerConfig } from '../config/types.js';
+import type { Config, HttpEndpoint, ServerConfig } from '../config/types.js';
 import { ALL_KINDS, KINDS } from '../federation/catalog/kinds.js';
 import { Host } from '../host.js';
 import { type Client, detachedCall } from '../protocol/call.js';
@@ -23,6 +23,8 @@ export interface ProbedServer {
   keys: ServerInput;
   /** For a project's server: the project's folder, and the same in another worktree if there is one. */
   roots?: string[];
+  /** As it will be in the config, so that a login made now is this entry's then. */
+  entry?: HttpEndpoint['entry'];
 }
 
 export type Outcome = { tools: string[] } | { failure: string; needsLogin?: ServerConfig; secrets: string[] };
@@ -66,10 +68,13 @@ export async function probe(servers: ProbedServer[], options: ProbeOptions): Pro
 }
 
 /** Throws `ConfigError`. */
-function configOf({ name, keys, roots }: ProbedServer, rootAt: number, folder: string): Config {
+function configOf({ name, keys, roots, entry }: ProbedServer, rootAt: number, folder: string): Config {
   const root = roots?.at(rootAt);
   const config = resolveConfig({ mcpServers: { [name]: root ? inCheckout({ keys }, root).keys : keys } });
-  for (const { endpoint } of config.servers) if (endpoint.type === 'stdio') endpoint.cwd ??= folder;
+  for (const { endpoint } of config.servers) {
+    if (endpoint.type === 'stdio') endpoint.cwd ??= folder;
+    if ('url' in endpoint) endpoint.entry = entry;
+  }
   return config;
 }
 

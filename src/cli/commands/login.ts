@@ -9,6 +9,8 @@ import { openBrowser } from '../../base/system/browser.js';
 import { reasonOf } from '../../upstream/oauth/issuer.js';
 import { mayUseOAuth } from '../../upstream/oauth/fingerprint.js';
 import { logIn, logOut, revoke } from '../../upstream/oauth/login.js';
+import { answerRenewal } from '../../upstream/oauth/renewal-process.js';
+import { renewHere } from '../../upstream/oauth/renewal.js';
 import { forgetServer } from '../stored.js';
 
 interface LoginFlags {
@@ -43,6 +45,8 @@ export async function logoutCommand(name: string, options: LoginFlags): Promise<
     console.error(printable(`The tokens are deleted here, but ${login.issuer} did not revoke them: ${explain(error)}`)),
   );
 }
+
+export const refreshCommand = (): Promise<void> => answerRenewal(renewHere);
 
 function findServer(name: string, options: LoginFlags): [ServerConfig, secrets: string[]] {
   const { servers, secrets } = loadConfig(options.config);

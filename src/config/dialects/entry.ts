@@ -26,6 +26,8 @@ export interface ServerEntry {
   unsupported?: string;
   /** The folder that its client would start it in. */
   workspace?: string;
+  /** The key under `projects` that it stands in. */
+  project?: string;
   /** The plugin that brings it, as `name@marketplace`. */
   plugin?: string;
   /** It stands in a project's section of the user's file. */

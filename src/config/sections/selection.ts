@@ -96,7 +96,7 @@ function projectEntries(
       diagnostics,
     )) {
       const root = rootFor(entry.keys.within);
-      if (root) on.push({ entry, root });
+      if (root) on.push({ entry: { ...entry, project: key }, root });
       else elsewhere.push(entry);
     }
   }

@@ -1,9 +1,10 @@
+import { within } from '../../base/waiting.js';
 import type { HttpEndpoint } from '../../config/types.js';
 import type { UpstreamFailure } from '../../protocol/failure.js';
 import type { Log } from '../../telemetry/log.js';
 import { loginCommandFor } from '../remedy.js';
 import type { TransportHost } from '../transports/transport.js';
-import { fingerprintOf } from './fingerprint.js';
+import { fingerprintOf, usesNoBrowser } from './fingerprint.js';
 import type { TokenRefusal } from './refusal.js';
 import { stepUpRemedy } from './step-up.js';
 import { type IssuerInfo, type Login, LoginError, LoginFile, type Tokens } from './store.js';
@@ -16,6 +17,13 @@ export interface LoginOptions {
 
 /** How long a failed early renewal, a refused one, or a new token that the upstream refused too, keeps us from asking again. */
 const PAUSE_MS = 5000;
+const RENEWAL_WAIT_MS = 10_000;
+
+/** The renewal goes on, and a later request gets its tokens. */
+async function unlessSlow<T>(renewal: Promise<T>): Promise<T> {
+  if (await within(RENEWAL_WAIT_MS, renewal)) return renewal;
+  throw new Error('its issuer has not answered yet');
+}
 
 /** The OAuth tokens of one connection. It keeps to its first login, so that a session never passes to another user. */
 export class OAuthCredentials {
@@ -66,7 +74,7 @@ export class OAuthCredentials {
   }
 
   get #isClientGrant(): boolean {
-    return this.endpoint.oauth?.grant === 'client_credentials';
+    return usesNoBrowser(this.endpoint.oauth);
   }
 
   get #command(): string {
@@ -88,7 +96,7 @@ export class OAuthCredentials {
     if (this.#refusedRenewal && Date.now() < this.#refusedRenewal.until) throw this.#refusedRenewal.failure;
     const stale = this.#tokens?.access;
     const { renew } = await import('./renewal.js');
-    const login = await renew(this.endpoint, stale, challenge).catch(async (error: unknown) => {
+    const login = await unlessSlow(renew(this.endpoint, stale, challenge)).catch(async (error: unknown) => {
       const [{ TokenRefusal }, { reasonOf }] = await Promise.all([import('./refusal.js'), import('./issuer.js')]);
       if (error instanceof TokenRefusal) throw this.#renewalRefused(error);
       const summary = 'could not get an OAuth token';

@@ -1,9 +1,14 @@
-import type { Endpoint, HttpEndpoint } from '../../config/types.js';
+import type { Endpoint, HttpEndpoint, OAuthConfig } from '../../config/types.js';
 import { type Login, LoginFile } from './store.js';
 
 /** An `Authorization` header, configured for the server or for a client, wins over OAuth. */
 export function mayUseOAuth(endpoint: Endpoint): endpoint is HttpEndpoint {
   return 'url' in endpoint && endpoint.headers.authorization === undefined;
+}
+
+/** Whether the config holds all that it takes to get a token. */
+export function usesNoBrowser(oauth: Partial<OAuthConfig> | undefined): boolean {
+  return oauth?.grant === 'client_credentials';
 }
 
 export function fingerprintOf(login: Login | undefined): string {

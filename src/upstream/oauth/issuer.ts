@@ -15,7 +15,7 @@ const LONGEST_MARGIN_MS = 60_000;
 /** The SDK takes a `TypeError` for "no answer". A 5xx or 429 must count as that, whatever its body says. */
 export const fetchFn: FetchLike = async (url, init) => {
   const { host } = new URL(url);
-  const response = await outboundFetch(url, { ...init, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(
+  const response = await outboundFetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS), ...init }).catch(
     (error: Error) => {
       throw new TypeError(`could not reach ${host} (${messageOf(error.cause ?? error)})`);
     },

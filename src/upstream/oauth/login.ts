@@ -14,6 +14,7 @@ import type { HttpEndpoint } from '../../config/types.js';
 import { excerpt } from '../../protocol/errors.js';
 import { PRODUCT } from '../../protocol/vocabulary.js';
 import { discoverIssuer, usesEntra } from './discovery.js';
+import { usesNoBrowser } from './fingerprint.js';
 import { clientOf, fetchFn, requireSameIssuer, toTokens } from './issuer.js';
 import { type Callback, listenForCallback } from './callback.js';
 import { logInAsClient } from './renewal.js';
@@ -25,7 +26,7 @@ export async function logIn(endpoint: HttpEndpoint, visit: (url: URL) => void): 
   const previous = file.read();
   const challenge = await challengeOf(endpoint);
   let login: Login;
-  if (endpoint.oauth?.grant === 'client_credentials') login = await logInAsClient(endpoint, previous, challenge);
+  if (usesNoBrowser(endpoint.oauth)) login = await logInAsClient(endpoint, previous, challenge);
   else {
     const discovered = await discoverIssuer(endpoint, challenge);
     requireSameIssuer(endpoint, previous, discovered);
@@ -33,7 +34,7 @@ export async function logIn(endpoint: HttpEndpoint, visit: (url: URL) => void): 
     const callback = await listenForCallback(endpoint.oauth);
     login = await authorize(endpoint, discovered, callback, visit).finally(() => callback.close());
   }
-  await file.locked(() => file.write(login));
+  await file.locked(() => file.write({ ...login, entry: endpoint.entry?.id }));
   return login;
 }
 

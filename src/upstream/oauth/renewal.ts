@@ -6,33 +6,50 @@ import {
 } from '@modelcontextprotocol/client';
 import type { HttpEndpoint } from '../../config/types.js';
 import { discoverIssuer, usesEntra } from './discovery.js';
+import { usesNoBrowser } from './fingerprint.js';
 import { clientOf, requireSameIssuer, toTokens } from './issuer.js';
 import { fetchTokens, TokenRefusal } from './refusal.js';
+import { renewInProcess } from './renewal-process.js';
+import { renewals } from './renewals.js';
 import { type Login, LoginFile } from './store.js';
-
-const inFlight = new Map<string, Promise<Login | undefined>>();
 
 /**
  * Replaces the access token `stale`, unless somebody already has. Issuers take a refresh token that is used twice for
  * a stolen one and end the login, so requests share one renewal and processes take turns.
  */
 export function renew(endpoint: HttpEndpoint, stale?: string, challenge?: string): Promise<Login | undefined> {
+  const { underWay, command } = renewals;
   const file = new LoginFile(endpoint);
-  const renewStored = async (): Promise<Login | undefined> => {
-    const stored = file.read();
-    const { access = stale, renewAt = Infinity } = stored?.tokens ?? {};
-    if (access !== stale && Date.now() < renewAt) return stored;
-    const login =
-      endpoint.oauth?.grant === 'client_credentials'
-        ? await logInAsClient(endpoint, stored, challenge)
-        : stored && (await refresh(endpoint, stored));
-    if (login) await file.write(login);
-    return login;
-  };
   const key = `${file.path} ${stale}`;
-  const renewal = inFlight.get(key) ?? file.locked(renewStored).finally(() => inFlight.delete(key));
-  inFlight.set(key, renewal);
+  const begin = async (): Promise<Login | undefined> => {
+    const stored = file.read();
+    if (isReplaced(stored, stale)) return stored;
+    const mayRotate = command && stored?.tokens?.refresh !== undefined && !usesNoBrowser(endpoint.oauth);
+    return mayRotate ? renewInProcess(command, endpoint, stale, renewHere) : renewHere(endpoint, stale, challenge);
+  };
+  const renewal = underWay.get(key) ?? begin().finally(() => underWay.delete(key));
+  underWay.set(key, renewal);
   return renewal;
+}
+
+export function renewHere(endpoint: HttpEndpoint, stale?: string, challenge?: string): Promise<Login | undefined> {
+  const file = new LoginFile(endpoint);
+  return file.locked(async () => {
+    const stored = file.read();
+    if (isReplaced(stored, stale)) return stored;
+    // A full disk must show before the refresh token is spent.
+    if (stored?.tokens?.refresh) await file.write(stored);
+    const login = usesNoBrowser(endpoint.oauth)
+      ? await logInAsClient(endpoint, stored, challenge)
+      : stored && (await refresh(endpoint, stored));
+    if (login) await file.write({ ...login, entry: stored?.entry ?? endpoint.entry?.id });
+    return login;
+  });
+}
+
+function isReplaced(stored: Login | undefined, stale: string | undefined): boolean {
+  const { access = stale, renewAt = Infinity } = stored?.tokens ?? {};
+  return access !== stale && Date.now() < renewAt;
 }
 
 /** Gets a token for the configured client itself. */

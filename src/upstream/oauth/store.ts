@@ -1,8 +1,9 @@
 import { hash, randomUUID } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { AuthorizationServerMetadata, OAuthClientInformationMixed } from '@modelcontextprotocol/client';
+import { loginKey } from '../../config/sections/twins.js';
 import type { HttpEndpoint } from '../../config/types.js';
 import { homeFolder } from '../../base/home.js';
 import { ignore } from '../../base/waiting.js';
@@ -10,8 +11,9 @@ import { replaceFilePatiently } from '../../base/system/files.js';
 import { makePrivateFolder } from '../../base/system/private-files.js';
 
 const VERSION = 1;
-// A crashed holder's lock goes stale after 10 s, and a live holder gives up on its requests well within a minute.
-const LOCK_RETRIES = { retries: 600, factor: 1, minTimeout: 50, maxTimeout: 100, randomize: true };
+const MAY_BE_GONE = { throwIfNoEntry: false } as const;
+// A crashed holder's lock goes stale after 10 s, and a live holder gives up on its requests within two minutes.
+const LOCK_RETRIES = { retries: 3000, factor: 1, minTimeout: 50, maxTimeout: 100, randomize: true };
 
 /** The authorization server of one upstream, and what to ask it for. */
 export interface IssuerInfo {
@@ -35,6 +37,8 @@ export interface Tokens {
 export interface Login extends IssuerInfo {
   /** Random for each browser login, and empty for client credentials, which the config identifies. */
   id: string;
+  /** The id of the entry that logged in. It keeps the login when it gets a twin. */
+  entry?: string;
   /** Set if the proxy registered itself. A configured client's secret stays in the config. */
   registration?: OAuthClientInformationMixed;
   /** Unset once the issuer has revoked them. */
@@ -51,43 +55,60 @@ export class LoginError extends Error {
   }
 }
 
-/** The file that holds one upstream's login, shared by every process of the user. */
+/**
+ * The places of an entry's login. `common` goes by the server alone, so that it outlasts a rename and serves every
+ * config. `own` is for an entry that has a twin.
+ */
+export function loginPaths(endpoint: HttpEndpoint): { common: string; own: string } {
+  const pathOf = (key: unknown[]): string =>
+    join(homeFolder(), 'oauth', `${hash('sha256', JSON.stringify(key)).slice(0, 32)}.json`);
+  const key = loginKey(endpoint);
+  return { common: pathOf(key), own: pathOf([...key, endpoint.entry?.id]) };
+}
+
+/** The file that holds one entry's login, shared by every process of the user. */
 export class LoginFile {
   readonly path: string;
+  readonly #isOwn: boolean;
 
-  constructor({ url, oauth }: HttpEndpoint) {
-    const key = [url, oauth?.grant ?? 'authorization_code', oauth?.clientId, oauth?.scopes?.toSorted()];
-    this.path = join(homeFolder(), 'oauth', `${hash('sha256', JSON.stringify(key)).slice(0, 32)}.json`);
+  constructor(endpoint: HttpEndpoint) {
+    const { common, own } = loginPaths(endpoint);
+    const { id, hasTwin = false } = endpoint.entry ?? {};
+    this.#isOwn = newestOf(own) !== undefined || (hasTwin && contentsOf(common)?.login?.entry !== id);
+    this.path = this.#isOwn ? own : common;
   }
 
   read(): Login | undefined {
-    if (!existsSync(this.path)) return undefined;
-    const text = readFileSync(this.path, 'utf8');
-    try {
-      const { version, login } = JSON.parse(text) as { version?: unknown; login?: Login };
-      if (version === VERSION && login) return login;
-    } catch {
-      // The parser's message quotes the text, which holds tokens.
-    }
+    const contents = contentsOf(this.path);
+    if (contents) return contents.login;
     throw new LoginError(
-      `its stored login ${this.path} is damaged or from a newer version`,
+      `its stored login ${newestOf(this.path)} is damaged or from a newer version`,
       'Delete it, and log in again',
     );
   }
 
   /** A reader sees the old login or the new, also after a crash. Call it under the lock. */
-  async write(login: Login): Promise<void> {
+  async write(login: Login | null): Promise<void> {
     const temporary = `${this.path}.${randomUUID()}`;
+    const spare = spareOf(this.path);
+    const text = JSON.stringify({ version: VERSION, login });
+    const options = { mode: 0o600, flush: true };
     try {
-      await writeFile(temporary, JSON.stringify({ version: VERSION, login }), { mode: 0o600, flush: true });
-      await replaceFilePatiently(temporary, this.path);
+      await writeFile(temporary, text, options);
+      // The issuer has already withdrawn the refresh token that the old file holds.
+      await replaceFilePatiently(temporary, this.path).then(
+        () => rm(spare, { force: true }).catch(ignore),
+        () => writeFile(spare, text, options),
+      );
     } finally {
-      await rm(temporary, { force: true });
+      await rm(temporary, { force: true }).catch(ignore);
     }
   }
 
-  remove(): Promise<void> {
-    return rm(this.path, { force: true });
+  async remove(): Promise<void> {
+    for (const path of [this.path, spareOf(this.path)]) await rm(path, { force: true });
+    // Without a file of its own, an entry that has lost its twin would go on under the twin's login.
+    if (this.#isOwn) await this.write(null);
   }
 
   async locked<T>(work: () => Promise<T>): Promise<T> {
@@ -105,4 +126,32 @@ export class LoginFile {
       await release().catch(ignore);
     }
   }
+}
+
+/** Holds a login for as long as its file cannot be replaced. */
+const spareOf = (path: string): string => `${path}.new`;
+
+function newestOf(path: string): string | undefined {
+  const [file, spare] = [path, spareOf(path)].map((each) =>
+    existsSync(each) ? statSync(each, MAY_BE_GONE) : undefined,
+  );
+  if (spare && spare.mtimeMs >= (file?.mtimeMs ?? 0) && parse(spareOf(path))) return spareOf(path);
+  return file && path;
+}
+
+/** Unset for a damaged file. */
+function contentsOf(path: string): { login?: Login } | undefined {
+  const newest = newestOf(path);
+  return newest === undefined ? {} : parse(newest);
+}
+
+function parse(path: string): { login?: Login } | undefined {
+  const text = readFileSync(path, 'utf8');
+  try {
+    const { version, login } = JSON.parse(text) as { version?: unknown; login?: Login | null };
+    if (version === VERSION && login !== undefined) return { login: login ?? undefined };
+  } catch {
+    // The parser's message quotes the text, which holds tokens.
+  }
+  return undefined;
 }

@@ -1,7 +1,7 @@
 import { watchFile } from '../../base/watch-file.js';
 import type { Endpoint } from '../../config/types.js';
 import { loginFingerprint, mayUseOAuth } from './fingerprint.js';
-import { LoginFile } from './store.js';
+import { loginPaths } from './store.js';
 
 /**
  * Calls `changed` when another process may have logged in to one of these endpoints, or out of it.
@@ -10,7 +10,9 @@ import { LoginFile } from './store.js';
 export function watchLogins(endpoints: readonly Endpoint[], changed: () => void): () => void {
   const watches = endpoints
     .filter(mayUseOAuth)
-    .map((endpoint) => watchFile(new LoginFile(endpoint).path, changed, () => loginFingerprint(endpoint)));
+    .flatMap((endpoint) =>
+      Object.values(loginPaths(endpoint)).map((path) => watchFile(path, changed, () => loginFingerprint(endpoint))),
+    );
   return () => {
     for (const end of watches) end();
   };

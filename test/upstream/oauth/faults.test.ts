@@ -23,7 +23,8 @@ function intercept(origin: string, method: 'get' | 'post', path: string) {
 
 async function setUp(oauth?: OAuthConfig) {
   const wiki = await startProtected(provider, 'modern');
-  const endpoint: HttpEndpoint = { type: 'http', url: wiki.url, headers: {}, oauth };
+  const entry = { id: '["wiki"]', hasTwin: false };
+  const endpoint: HttpEndpoint = { type: 'http', url: wiki.url, headers: {}, oauth, entry };
   const federation = createFederation({ mcpServers: { wiki: { url: wiki.url, oauth } } }, { logLevel: 'silent' });
   onCleanup(() => federation.close());
   return {
