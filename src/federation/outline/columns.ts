@@ -135,8 +135,9 @@ export function choose(rated: Rated[], rows: number, total: number, room: number
   let left = room;
   for (const one of rated.toSorted((a, b) => worth(b) - worth(a))) {
     const size = one.cost * total + one.column.path.length;
-    // Where not every row fits anyway, a row is of use only with both its id and its name.
-    const isNeeded = chosen.length === 0 || (left < 0 && chosen.length < 3 && spread(one) * one.weight > 0.7);
+    const isCrowded = left < 0 || room / total < 12;
+    // Where hardly anything fits for every row, fewer rows with an id and a name are of more use.
+    const isNeeded = chosen.length === 0 || (isCrowded && chosen.length < 3 && spread(one) * one.weight > 0.3);
     if (!isNeeded && (size > left || chosen.length >= 24 || (rows > 1 && one.distinct.length === 1))) continue;
     if (chosen.some((other) => repeats(one.column, other))) continue;
     chosen.push(one.column);
