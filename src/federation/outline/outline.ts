@@ -41,7 +41,7 @@ function* describe(value: Value, pointer: string, budget: number, depth: number)
   }
   if (room >= 300 && depth < DEEPEST) {
     const detail = yield* detailOf(value, pointer, label, budget, depth);
-    if (fits(detail)) return detail;
+    if (detail && fits(detail)) return detail;
   }
   const extent = value.count > 0 ? plural(value.count, 'item') : plural(value.size, 'character');
   const summary = `${label}${value.kind} of ${extent}, not shown`;
@@ -61,7 +61,8 @@ function* detailOf(value: Value, pointer: string, label: string, budget: number,
       structure.prose &&
       (bytes(structure.prose) < share ? `${structure.prose}\n` : yield* outlineLines(structure.prose, share));
     const around = prose && `Around the data: ${prose}`;
-    return around + (yield* describe(structure.value, pointer, budget - bytes(around), depth + 1));
+    const data = yield* describe(structure.value, pointer, budget - bytes(around), depth + 1);
+    return data && around + data;
   }
   const hasFewLargeRows = value.count <= 2 || (value.count <= 12 && hasLargeMember(value));
   if (isCollection(value) && !hasFewLargeRows) return label + (yield* outlineRows(value, pointer, room));

@@ -99,13 +99,19 @@ class Fields {
     const item = this.names.size > 0 ? yield* opened(value) : value;
     if (this.names.size === 0 || !isContainer(item)) return value;
     const members: [string, Value][] = [];
-    for (const entry of item.entries()) if (this.names.has(entry[0])) members.push(entry);
+    let seen = 0;
+    for (const entry of item.entries()) {
+      if (this.names.has(entry[0])) members.push(entry);
+      if (++seen % 256 === 0) yield;
+    }
     for (const path of this.paths) {
       if (members.some(([key]) => key === path)) continue;
       const member = yield* follow(item, path.includes('/') ? tokensOf(path.replace(/^\//, '')) : path.split('.'));
       if (member) members.push([path, member]);
     }
-    if (this.example?.kind !== 'object' || item.count > this.example.count) this.example = item;
+    if (!this.example || isCollection(this.example) || (item.count > this.example.count && !isCollection(item))) {
+      this.example = item;
+    }
     this.isFound ||= members.length > 0;
     return objectValue(members);
   }
@@ -139,7 +145,7 @@ function* follow(value: Value, [token, ...rest]: string[]): Work<Value | undefin
 function* listed(value: Value, pointer: string, fields: Fields, depth: number, isRow = false): Work<string> {
   const hasRows = !isRow && isCollection(value);
   let lines = '';
-  if (!hasRows) {
+  if (!hasRows || value.kind === 'object') {
     const kept = yield* fields.of(value);
     if (kept.count > 0) lines = `\n${pointer || 'The whole'}: ${yield* json(kept)}`;
     if (kept.count > 0 && isRow) return lines;
@@ -208,7 +214,6 @@ function* visit(search: Search, fields: Fields, place: Place): Work<void> {
     }
     if (hasRows) continue;
     small.push([name, isApart ? stringValue('') : member]);
-
     shown.push([name, member.size > LARGEST_ITEM ? standIn(member, below(pointer, name)) : member]);
   }
   if (!hasRows) yield* item(objectValue(small), objectValue(shown));

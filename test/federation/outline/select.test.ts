@@ -88,6 +88,11 @@ describe('pointer and fields', () => {
     expect(await select(['{"a":"[1]"}'], { pointer: '/a' })).toBe('The value at "/a":\n[1]');
   });
 
+  it('pick members of a wide object', async () => {
+    const wide = JSON.stringify(Object.fromEntries(times(500, (at) => [`k${at}`, at])));
+    expect(await select([wide], { fields: ['k7', 'k9'] })).toContain('{"k7":7,"k9":9}');
+  });
+
   it('read quoted cells', async () => {
     const csv = `id,note\r\n${times(99, (at) => `${at},"a, ""b""\nc"\r\n`).join('')}`;
     expect(await select([csv], { pointer: '/98/note' })).toBe('a, "b"\nc');
