@@ -2,8 +2,9 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
+import { resolve } from 'node:path';
 import { isExposed } from './profile.js';
-import { systemProgram } from './programs.js';
+import { SYSTEM_PROGRAM_OPTIONS, systemProgram } from './programs.js';
 
 const ICACLS_MS = 5000;
 
@@ -24,6 +25,6 @@ export function makePrivateFile(path: string): void {
 function shield(path: string, rights: string): void {
   if (!isExposed(path)) return;
   const user = [process.env.USERDOMAIN, userInfo().username].filter(Boolean).join('\\');
-  const args = [path, '/inheritance:r', '/grant:r', `${user}:${rights}`];
-  spawnSync(systemProgram('icacls'), args, { stdio: 'ignore', windowsHide: true, timeout: ICACLS_MS });
+  const args = [resolve(path), '/inheritance:r', '/grant:r', `${user}:${rights}`];
+  spawnSync(systemProgram('icacls'), args, { ...SYSTEM_PROGRAM_OPTIONS, stdio: 'ignore', timeout: ICACLS_MS });
 }

@@ -21,6 +21,9 @@ const systemFolder = (): string => join(process.env.SystemRoot || 'C:\\Windows',
 /** One of Windows' own programs. */
 export const systemProgram = (name: string): string => join(systemFolder(), `${name}.exe`);
 
+/** For those programs: a process holds its folder open, and looks there for libraries. */
+export const SYSTEM_PROGRAM_OPTIONS = { cwd: WINDOWS ? systemFolder() : undefined, windowsHide: true };
+
 // Clients leave this variable out, and cross-spawn then starts whichever cmd.exe it finds.
 if (WINDOWS) process.env.ComSpec ||= systemProgram('cmd');
 

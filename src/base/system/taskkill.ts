@@ -2,11 +2,11 @@
 import { type ChildProcess, execFile, spawnSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt } from '../system-errors.js';
-import { systemProgram } from './programs.js';
+import { SYSTEM_PROGRAM_OPTIONS, systemProgram } from './programs.js';
 
 /** Children that are due within this time share one run of taskkill, which is slow to start. */
 const GATHER_MS = 20;
-const OPTIONS = { timeout: 800, windowsHide: true };
+const OPTIONS = { ...SYSTEM_PROGRAM_OPTIONS, timeout: 800 };
 
 let gathering: { children: ChildProcess[]; killed: Promise<void> } | undefined;
 

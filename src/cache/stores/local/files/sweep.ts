@@ -33,10 +33,9 @@ export async function sweep(folder: string, { expiring, keepBytes, signal }: Swe
     const stats = lstatSync(path, { throwIfNoEntry: false });
     if (!stats) return;
     if (!stats.isFile() || (expiring && stats.mtimeMs <= Date.now())) return removeTree(path);
-    // Where a file system has no change time, it gives the modification time, which is an expiry.
+    const usedAt = Math.max(stats.ctimeMs, expiring ? stats.atimeMs : 0);
     // What dates from before the clock was set back would otherwise outlast all that is written after.
-    const past = [stats.ctimeMs, expiring ? stats.atimeMs : 0].filter((time) => time <= Date.now() + CLOCK_SLACK_MS);
-    files.push({ path, bytes: sizeOf(stats), usedAt: Math.max(0, ...past) });
+    files.push({ path, bytes: sizeOf(stats), usedAt: usedAt > Date.now() + CLOCK_SLACK_MS ? 0 : usedAt });
     total += sizeOf(stats);
   };
   await forEachFile(folder, examine, signal);

@@ -22,8 +22,6 @@ const CHECKSUM_BYTES = 10;
 const OVERLAP = 8;
 /** File times come from a coarse clock. */
 const TICK_MS = 10;
-/** Where an open file keeps its folder from being deleted, an idle process must not hold one. */
-const HOLD_MS = 500;
 const APPEND = constants.O_RDWR | constants.O_APPEND;
 
 const scratch = Buffer.allocUnsafeSlow(64 * 1024);
@@ -54,7 +52,6 @@ export class Segment {
   /** Whether the last read found part of a line: one that is being written, or never will be finished. */
   incomplete = false;
   #descriptor: number | undefined;
-  #closing: NodeJS.Timeout | undefined;
   readonly #inode: number;
   #lastLow = 0;
   #lastHigh = 0;
@@ -141,14 +138,14 @@ export class Segment {
   }
 
   close(): void {
-    clearTimeout(this.#closing);
     if (this.#descriptor !== undefined) closeSync(this.#descriptor);
     this.#descriptor = undefined;
   }
 
   #open(): number {
     this.#descriptor = openSync(this.path, APPEND);
-    if (OPEN_FILES_BLOCK) this.#closing = setTimeout(() => this.close(), HOLD_MS).unref();
+    // Where an open file keeps its folder from being deleted, an idle or suspended process must not hold one.
+    if (OPEN_FILES_BLOCK) queueMicrotask(() => this.close());
     return this.#descriptor;
   }
 
