@@ -38,7 +38,7 @@ const EXPECTED: Record<string, Record<string, object>> = {
   },
   'VS Code': {
     search: unusable('only VS Code knows ${input:search-key} (mcp.json:8)'),
-    db: { endpoint: { args: [clientFile('vscode/db.py')], env: { PORT: '5432', DB_PASSWORD: 'correct horse' } } },
+    db: { endpoint: { args: [`${clientFile('vscode')}/db.py`], env: { PORT: '5432', DB_PASSWORD: 'correct horse' } } },
     shell: unusable('"sandboxEnabled"'),
   },
   Windsurf: {

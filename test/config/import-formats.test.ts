@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { parse as parseToml } from 'smol-toml';
 import { beforeEach, expect, it, vi } from 'vitest';
 import { parse as parseYaml } from 'yaml';
+import { proxyLaunch } from '../../src/setup/launch.js';
 import { serversIn } from './clients.js';
 import { GOOSE, newUser, OUTPUT, place, printed, run, written } from './importing.js';
 
@@ -38,9 +39,11 @@ it('opencode, in both layouts', async () => {
     newer: { command: 'newer', inheritEnv: true, requestTimeout: '200000ms', startupTimeout: '5000ms' },
   });
   expect(report.notes).toEqual([]);
+  const { command, args, env } = proxyLaunch(['serve', '--config', join(project, OUTPUT)]);
   expect(JSON.parse(report.sources[0].snippet).mcp.federate).toEqual({
     type: 'local',
-    command: [expect.stringContaining('mcp-federate'), 'serve', '--config', join(project, OUTPUT)],
+    command: [command, ...args],
+    environment: env,
     timeout: 200_000,
   });
 });
@@ -160,7 +163,7 @@ it("a plugin's file, which has no outer key", async () => {
     place(home, 'lint/.mcp.json', { cache: { command: '${CLAUDE_PLUGIN_ROOT}/run', args: ['${CLAUDE_PROJECT_DIR}'] } }),
   );
   expect(written()).toEqual({
-    cache: { command: join(home, 'lint/run'), args: ['${workspaceFolder}'], inheritEnv: true },
+    cache: { command: `${join(home, 'lint')}/run`, args: ['${workspaceFolder}'], inheritEnv: true },
   });
 
   const settings = place(home, '.claude/settings.json', { statusLine: { type: 'command', command: 'date' } });

@@ -5,7 +5,8 @@ import { parse as parseToml, stringify as toToml } from 'smol-toml';
 import { beforeEach, describe, expect, it, vi } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
 import { withProfile } from '../../src/config/sections/profiles.js';
-import { tempDir } from '../support/index.js';
+import { proxyLaunch } from '../../src/setup/launch.js';
+import { findProgram, requireProgram, tempDir } from '../support/index.js';
 import { serversIn } from './clients.js';
 import { newUser, OUTPUT, place, printed, run, written, ZED } from './importing.js';
 
@@ -21,6 +22,7 @@ const git = (...args: string[]) =>
   });
 
 describe('in a git work tree', () => {
+  requireProgram('git');
   beforeEach(() => {
     git('init');
     place(home, '.claude.json', one('db', { command: 'db', args: ['hunter2'] }));
@@ -61,7 +63,7 @@ describe("a project's servers", () => {
     const [user, local, cursor] = (await run()).sources.map(({ snippet }: { snippet: string }) => JSON.parse(snippet));
     expect(served(user.mcpServers.federate)).toEqual(['web', 'notes']);
     expect(served(cursor.mcpServers.federate)).toEqual(['web', 'notes']);
-    expect(cursor.mcpServers.federate.env).toBeUndefined();
+    expect(cursor.mcpServers.federate.env).toEqual(proxyLaunch([]).env);
     expect(served(local.projects[project].mcpServers.federate)).toEqual(['web', 'db', 'notes']);
   });
 
@@ -88,7 +90,8 @@ describe("a project's servers", () => {
     expect(written().db.deny).toEqual({ tools: ['drop'] });
   });
 
-  it('are found from a subfolder, merged as the client does', async () => {
+  it('are found from a subfolder, merged as the client does', async ({ skip }) => {
+    skip(!findProgram('git'), 'git is not installed');
     git('init');
     const base = { mcp_servers: { db: { command: 'db', args: ['--write'] } } };
     place(home, '.codex/config.toml', toToml({ ...base, projects: { [project]: { trust_level: 'trusted' } } }));

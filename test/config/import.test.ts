@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse as parseToml } from 'smol-toml';
 import { beforeEach, describe, expect, it, vi } from 'vitest';
+import { proxyLaunch } from '../../src/setup/launch.js';
 import { requireSystem, writeConfig } from '../support/index.js';
 import { clientFile, CLIENT_FILES, serversIn } from './clients.js';
 import { newUser, OUTPUT, place, printed, run, written } from './importing.js';
@@ -60,7 +61,10 @@ describe('one file', () => {
     expect(serversIn(OUTPUT, { SEARCH_KEY: 'typed' }).search!.endpoint).toMatchObject({
       headers: { 'x-api-key': 'typed' },
     });
-    expect(JSON.parse(sources[0].snippet).servers.federate.env).toEqual({ SEARCH_KEY: '${input:search-key}' });
+    expect(JSON.parse(sources[0].snippet).servers.federate.env).toEqual({
+      ...proxyLaunch([]).env,
+      SEARCH_KEY: '${input:search-key}',
+    });
     expect(notes).toEqual([expect.stringMatching(/servers\.shell: left out: "sandboxEnabled"/)]);
   });
 
@@ -79,8 +83,10 @@ describe('one file', () => {
     const { sources } = await run(CLIENT_FILES.Cline!);
     const { command, args } = JSON.parse(sources[0].snippet).mcpServers.federate;
     expect(args.slice(-3)).toEqual(['serve', '--config', join(project, OUTPUT)]);
+    // On Windows the entry names the proxy's script, which here is among the sources.
+    const built = args.map((arg: string) => arg.replace('\\src\\cli\\', '\\dist\\cli\\'));
     const file = writeConfig({
-      mcpServers: { mine: { command, args }, federate: { url: 'http://127.0.0.1:3000/mcp' } },
+      mcpServers: { mine: { command, args: built }, federate: { url: 'http://127.0.0.1:3000/mcp' } },
     });
     await expect(printed([file], { output: 'again.json' })).rejects.toThrow('No server to import');
   });

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname, join, sep } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { ConfigError } from '../../src/config/errors.js';
@@ -21,7 +21,7 @@ function problems(config: object | string, env = {}): string[] {
     loadConfig(path, { env });
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error;
-    return error.message.replaceAll(`${dirname(path)}/`, '').split('\n');
+    return error.message.replaceAll(dirname(path) + sep, '').split('\n');
   }
   return [];
 }

@@ -8,7 +8,7 @@ import { Diagnostics } from '../../src/config/checks/diagnostics.js';
 import { CLIENTS } from '../../src/config/clients/index.js';
 import { translateDocument } from '../../src/config/dialects/document.js';
 import { viewOf } from '../../src/config/import/view.js';
-import { tempDir } from '../support/index.js';
+import { findProgram, tempDir } from '../support/index.js';
 import { newUser, place } from './importing.js';
 
 let home: string;
@@ -42,7 +42,8 @@ it.each(CLIENTS)('$name reads back the entry that it is given', async ({ id, ent
 describe('Claude Code', () => {
   const db = (name: string) => ({ db: { command: name } });
 
-  it("has a repository's private servers and switches in its subfolders and worktrees", async () => {
+  it("has a repository's private servers and switches in its subfolders and worktrees", async ({ skip }) => {
+    skip(!findProgram('git'), 'git is not installed');
     const worktree = join(tempDir(), 'other');
     git('init');
     git('commit', '--allow-empty', '-m', 'first');
@@ -81,7 +82,8 @@ describe('Claude Code', () => {
     expect((await serversOf('claude-code', project)).db).toMatchObject({ keys: { command: 'shared' }, off: undefined });
   });
 
-  it("has the repository's local settings in a subfolder, but not its shared ones", async () => {
+  it("has the repository's local settings in a subfolder, but not its shared ones", async ({ skip }) => {
+    skip(!findProgram('git'), 'git is not installed');
     git('init');
     mkdirSync(join(project, 'sub'));
     place(home, '.claude.json', { mcpServers: db('global') });

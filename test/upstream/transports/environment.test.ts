@@ -33,7 +33,7 @@ it('passes on settings, but no credential and nothing that npx meant for the pro
       'npm_config_registry',
       'UV_PYTHON',
       'DOCKER_CONTEXT',
-      'ProgramData',
+      'Wsl_Distro_Name',
     ),
     DOCKER_HOST: 'ssh://me@build.example',
   };
