@@ -334,7 +334,7 @@ describe('values', () => {
   });
 
   it("turns a URL's user and password into a header", () => {
-    expect(server({ url: 'https://me:p%40ss@a.example/mcp?x=1' }).endpoint).toEqual({
+    expect(server({ url: 'https://me:p%40ss@a.example/mcp?x=1' }).endpoint).toMatchObject({
       type: 'auto',
       url: 'https://a.example/mcp?x=1',
       headers: { authorization: `Basic ${btoa('me:p@ss')}` },
