@@ -111,7 +111,7 @@ export class Host {
     this.#storage.memory.close();
     for (const store of new Set([this.#storage.shared, this.#local])) await store?.close();
     await Promise.all([...this.#servers, ...this.#transports].map((edge) => edge.close()));
-    // A rotated refresh token must be stored first, and a container ends with its first process.
+    // A rotated refresh token must be stored first.
     await Promise.race([renewalsEnded(), hurried]);
   }
 

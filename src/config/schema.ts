@@ -36,10 +36,22 @@ export const cacheRuleSchema = z.strictObject({
 });
 
 const oauth = z.strictObject({
-  grant: z.enum(['authorization_code', 'client_credentials']).default('authorization_code'),
+  grant: z.enum(['authorization_code', 'client_credentials', 'jwt_bearer']).default('authorization_code'),
   clientId: text.optional().describe('Unset, the proxy registers itself with the authorization server.'),
   clientSecret: text.optional(),
+  privateKey: text.optional().describe('A PEM key that signs for the client, instead of a secret.'),
+  assertionFile: text.optional().describe('For jwt_bearer: the file with the JWT to present.'),
+  identityProvider: z
+    .strictObject({ tokenUrl: text, clientId: text, clientSecret: text.optional() })
+    .optional()
+    .describe('For jwt_bearer: trades the ID token in assertionFile for the JWT to present.'),
   scopes: z.array(text).optional(),
+  offlineAccess: z.boolean().optional().describe('false never adds the scope offline_access.'),
+  resource: z
+    .union([text, z.literal(false)], 'must be a URI or false.')
+    .optional()
+    .describe('Instead of the resource indicator that the server names. false sends none.'),
+  audience: text.optional().describe('The API to ask a token for, at issuers such as Auth0.'),
   callbackPort: z.int('must be a port number, 1 to 65535.').min(1).max(65_535).optional(),
   redirectUri: text.optional().describe('The redirect URI that the client is registered with.'),
   clientMetadataUrl: text.optional().describe('A client ID metadata document, for issuers that take one.'),

@@ -1,3 +1,4 @@
+import { certificateRemedy } from '../base/certificates.js';
 import { defaultConfigFile } from '../base/home.js';
 import { shellWord } from '../base/system/shell-word.js';
 import type { ServerConfig } from '../config/types.js';
@@ -19,7 +20,7 @@ export function defaultRemedy(
     return 'If it is only slow to start, raise its "startupTimeout". If other clients reach it at once, set "protocol": "legacy"';
   }
   if (endpoint.type === 'stdio') return 'Run its command by hand. Variables that it needs must be in its "env"';
-  return 'Check its "url", and that the server is running';
+  return certificateRemedy(failure?.message ?? '') ?? 'Check its "url", and that the server is running';
 }
 
 export function loginCommandFor(server: string, configFile = 'FILE'): string {

@@ -32,6 +32,29 @@ export function scenariosOf(revision: string): { scored: string[]; unscored: str
   };
 }
 
+export function authScenarios(node: string): string[] {
+  const list = execFileSync(node, [join(PACKAGE, 'dist/index.js'), 'list', '--client'], { encoding: 'utf8' });
+  return list.match(/(?<=- )auth\/\S+/g)!;
+}
+
+/** Runs one client scenario. `code` is the runner's verdict, which also knows whether the client was to fail. */
+export async function runAuthScenario(node: string, scenario: string) {
+  const results = tempDir();
+  const client = `"${process.execPath}" "${join(repoRoot, 'test/conformance/auth-client.mjs')}"`;
+  const args = [join(PACKAGE, 'dist/index.js'), 'client', '--command', client, '--scenario', scenario, '-o', results];
+  const { code } = await runProcess({ command: node, args });
+  const files = readdirSync(results, { recursive: true, encoding: 'utf8' });
+  const read = (name: string) =>
+    readFileSync(
+      join(
+        results,
+        files.find((file) => file.endsWith(name))!,
+      ),
+      'utf8',
+    );
+  return { code, checks: JSON.parse(read('checks.json')) as Check[], output: read('stderr.txt') };
+}
+
 /** Runs every scenario of a revision, and returns the checks of each by its name. */
 export async function runScenarios(node: string, url: string, revision: string): Promise<Map<string, Check[]>> {
   const results = tempDir();

@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { checkoutOf } from '../../base/checkout.js';
 import { isSamePath } from '../../base/system/spelling.js';
 import { membersAt, valueAt } from '../dialects/dialect.js';
+import { codexRedirectUri } from '../dialects/oauth.js';
 import { switchReader } from '../dialects/switches.js';
 import { readText } from '../files/json.js';
 import type { Client } from './client.js';
@@ -28,7 +29,7 @@ export const codex: Client = {
   id: 'codex',
   name: 'Codex',
   signature: { path: /\.toml$/i, keys: ['mcp_servers'] },
-  dialect: { variables: 'none', tables: [['mcp_servers']], merges: true },
+  dialect: { variables: 'none', tables: [['mcp_servers']], merges: true, redirectUri: codexRedirectUri },
   ownKeys: ['profile', 'profiles'],
 
   locations: (folder) => [

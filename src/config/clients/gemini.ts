@@ -88,6 +88,7 @@ const dialect: ClientDialect = {
   emptyInEnv: true,
   timeoutUnit: 'ms',
   inheritEnv: 'no-secrets',
+  redirectUri: () => 'http://localhost/oauth/callback',
   finish(keys) {
     // "query(sql)" admits the tool "query", whatever its arguments.
     if (!Array.isArray(keys.includeTools)) return;
@@ -153,7 +154,12 @@ export const qwen: Client = {
   id: 'qwen',
   name: 'Qwen Code',
   signature: { path: /\/\.qwen\/settings\.json$/ },
-  dialect: { ...dialect, emptyInEnv: undefined, inheritEnv: true },
+  dialect: {
+    ...dialect,
+    emptyInEnv: undefined,
+    inheritEnv: true,
+    redirectUri: () => 'http://localhost:7777/oauth/callback',
+  },
   ...plainPlaces(
     () => [join(process.env.QWEN_HOME || inHome('.qwen'), 'settings.json')],
     '.qwen/settings.json',

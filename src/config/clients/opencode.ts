@@ -110,6 +110,7 @@ export const opencode: Client = {
       'timeout.execution': 'timeout',
     },
     finish,
+    redirectUri: ({ callbackPort }) => `http://127.0.0.1${callbackPort ? '' : ':19876'}/mcp/oauth/callback`,
   },
   ownKeys: ['tools', 'permission', 'permissions'],
 

@@ -27,6 +27,8 @@ export interface ClientDialect {
   moves?: Record<string, string>;
   /** Completes the flat form after the moves. */
   finish?(this: void, keys: Keys): void;
+  /** What it sends for a registered OAuth client whose entry names no redirect URI. */
+  redirectUri?(this: void, oauth: Keys, url: string): string;
   /** Why only the client can run this entry, if so. */
   unsupported?(this: void, flat: Keys): string | undefined;
 }

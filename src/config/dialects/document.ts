@@ -7,7 +7,7 @@ import { identify } from '../clients/identify.js';
 import { settingsSchema } from '../schema.js';
 import { membersAt, type Dialect } from './dialect.js';
 import type { Restriction, ServerEntry } from './entry.js';
-import { inheritCallback } from './oauth.js';
+import { inheritCallback, keepRedirectUri } from './oauth.js';
 import { checkTopKey } from './stray-keys.js';
 import { isSwitch, readSwitches, warnOfProfiles } from './switches.js';
 import { freeName, readServers, readTable } from './tables.js';
@@ -69,6 +69,7 @@ export function readDocument(
   for (const entry of entries) {
     if (names.has(entry.name)) diagnostics.error(entry.locate([]), 'is defined twice. Rename or remove one.');
     inheritCallback(entry.keys, document);
+    keepRedirectUri(entry.keys, entry.written, dialect);
     names.add(entry.name);
   }
   const restrictions = [

@@ -71,6 +71,7 @@ const foreignSchema = z.object({
   oauthClientId: z.string().optional(),
   oauthClientSecret: z.string().optional(),
   oauthGrantType: z.string().optional(),
+  oauth_resource: z.string().optional(),
   sandboxEnabled: z.boolean().optional(),
   headersHelper: z.string().optional(),
   http_headers_helper: z.unknown().optional(),
@@ -124,8 +125,15 @@ export function translateEntry(
   adopt('type', 'transportType');
   adopt('headers', 'http_headers');
   if (isObject(foreign.auth)) adopt('oauth', 'auth');
-  for (const key of ['scopes', 'oauthScopes', 'oauthClientId', 'oauthClientSecret', 'oauthGrantType'] as const) {
-    if (foreign[key]) keys.oauth = merge(keys.oauth, { [key.replace(/^oauth/, '')]: foreign[key] });
+  for (const key of [
+    'scopes',
+    'oauthScopes',
+    'oauthClientId',
+    'oauthClientSecret',
+    'oauthGrantType',
+    'oauth_resource',
+  ] as const) {
+    if (foreign[key]) keys.oauth = merge(keys.oauth, { [key.replace(/^oauth_?/, '')]: foreign[key] });
   }
   if (foreign.enabled === false) keys.disabled = true;
 

@@ -20,7 +20,7 @@ const BELONGS_ELSEWHERE = new Map([
 /** Settings of a client's own interface, such as which calls it confirms. They say nothing about the server. */
 const CLIENT_ONLY = new Set(
   `alwaysAllow autoApprove autoApproveAll autoStart alwaysLoad trust description name title icon version gallery dev
-  source settings remote watchPaths required supports_parallel_tool_calls default_tools_approval_mode oauth_resource
+  source settings remote watchPaths required supports_parallel_tool_calls default_tools_approval_mode
   targetAudience targetServiceAccount extension fromMarketplace remoteConfigured metadata autoApprovedTools
   deferTools disableToolCache slowConnectionThresholdMs filterMapping oauthPublicClient isDefaultServer sourcePath codemode
   bundled display_name faviconUrl serverName sourceFile with`.split(/\s+/),

@@ -105,13 +105,26 @@ export function resolveEndpoint({ locate }: ServerEntry, server: ParsedServer, p
 
   function resolveOAuth(written: OAuthConfig): OAuthConfig {
     const oauth = { ...written };
-    for (const key of ['clientId', 'clientSecret', 'redirectUri'] as const) {
+    for (const key of ['clientId', 'clientSecret', 'privateKey', 'assertionFile', 'redirectUri', 'audience'] as const) {
       if (written[key] !== undefined) oauth[key] = reader.text(locate(['oauth', key]), written[key]) || undefined;
     }
     for (const key of OAUTH_URLS) {
       if (written[key] !== undefined) oauth[key] = reader.webUrl(locate(['oauth', key]), written[key]);
     }
-    outer.secrets.add(oauth.clientSecret);
+    if (written.resource) oauth.resource = reader.text(locate(['oauth', 'resource']), written.resource) || undefined;
+    oauth.assertionFile &&= resolve(outer.folder, expandHome(oauth.assertionFile));
+    if (written.identityProvider) {
+      const at = (key: string): KeyPath => locate(['oauth', 'identityProvider', key]);
+      const { tokenUrl, clientId, clientSecret } = written.identityProvider;
+      oauth.identityProvider = {
+        tokenUrl: reader.webUrl(at('tokenUrl'), tokenUrl) ?? '',
+        clientId: reader.text(at('clientId'), clientId) ?? '',
+        clientSecret: clientSecret && reader.text(at('clientSecret'), clientSecret),
+      };
+    }
+    for (const secret of [oauth.clientSecret, oauth.privateKey, oauth.identityProvider?.clientSecret]) {
+      outer.secrets.add(secret);
+    }
     return oauth;
   }
 }
@@ -126,8 +139,18 @@ export function checkEndpoint({ locate }: ServerEntry, server: ParsedServer, dia
   }
 
   const { oauth } = server;
-  if (oauth?.grant === 'client_credentials' && !(oauth.clientId && oauth.clientSecret)) {
-    diagnostics.error(locate(['oauth']), 'the client_credentials grant needs "clientId" and "clientSecret".');
+  if (oauth?.grant === 'client_credentials' && !(oauth.clientId && (oauth.clientSecret ?? oauth.privateKey))) {
+    diagnostics.error(
+      locate(['oauth']),
+      'the client_credentials grant needs "clientId" and "clientSecret" or "privateKey".',
+    );
+  }
+  if (oauth?.grant === 'jwt_bearer' && !(oauth.clientId && oauth.assertionFile)) {
+    diagnostics.error(locate(['oauth']), 'the jwt_bearer grant needs "clientId" and "assertionFile".');
+  }
+  if (oauth?.privateKey && !oauth.clientId) diagnostics.error(locate(['oauth', 'privateKey']), 'needs a "clientId".');
+  for (const key of oauth?.grant === 'jwt_bearer' ? [] : (['assertionFile', 'identityProvider'] as const)) {
+    if (oauth?.[key]) diagnostics.error(locate(['oauth', key]), 'needs "grant": "jwt_bearer".');
   }
   for (const key of server.url === undefined ? (['headers', 'oauth'] as const) : []) {
     if (Object.keys(server[key] ?? {}).length > 0) diagnostics.warn(locate([key]), 'has no effect without a "url".');

@@ -1,4 +1,5 @@
 import type { JWTPayload } from 'jose';
+import { isEntra } from '../../base/entra.js';
 import type { GrantKind, JwtConfig } from '../../config/types.js';
 import { isObject } from '../../protocol/json/json.js';
 import { AuthFailure } from './callers.js';
@@ -20,12 +21,23 @@ export function claimsOf(jwt: JwtConfig, payload: JWTPayload): TokenClaims | Aut
   const { sub, tid, exp = 0 } = payload;
   if (typeof sub !== 'string' || sub === '') return invalid('it has no "sub" claim');
   if (exp * 1000 <= Date.now()) return invalid('it has expired');
+  if (isIdToken(jwt, payload)) return invalid('it is an ID token. Send an access token');
   const held = { scopes: scopesOf(jwt, payload), roles: rolesOf(jwt, payload), groups: groupsOf(jwt, payload) };
   return { subject: sub, tenant: jwt.tenants && String(tid), held, expiresAt: exp * 1000 };
 }
 
 export function invalid(why: string): AuthFailure {
   return new AuthFailure('invalid_token', `The token is not valid: ${why}`);
+}
+
+/** An ID token is for the application that signed the user in, and may have the same issuer, audience and roles. */
+function isIdToken({ issuer }: JwtConfig, payload: JWTPayload): boolean {
+  const has = (...claims: string[]): boolean => claims.some((claim) => payload[claim] !== undefined);
+  // Cognito and Keycloak say which kind it is.
+  if (payload.token_use === 'id' || payload.typ === 'ID') return true;
+  if (payload.token_use === 'access' || payload.typ === 'Bearer' || has('scope', 'scp')) return false;
+  // Entra ID's access tokens name the client that they were issued to. Elsewhere, OpenID Connect's own claims tell.
+  return isEntra(issuer) ? !has('azp', 'appid') : has('nonce', 'at_hash', 'c_hash');
 }
 
 /** RFC 9068 has `scope`, Entra ID and Okta send `scp`, and Entra ID puts an application's own permissions in `roles`. */

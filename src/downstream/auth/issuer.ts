@@ -1,4 +1,5 @@
 import { createRemoteJWKSet, customFetch, errors, type JWK, jwtVerify, type JWTVerifyGetKey } from 'jose';
+import { withCertificateRemedy } from '../../base/certificates.js';
 import { isAliasOf, TENANT_PLACEHOLDER } from '../../base/entra.js';
 import type { JwtConfig } from '../../config/types.js';
 import { messageOf } from '../../protocol/errors.js';
@@ -52,7 +53,7 @@ export class Issuer {
       return await keys(header, token);
     } catch (error) {
       if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWKSMultipleMatchingKeys) throw error;
-      throw new KeysUnavailable(messageOf((error as Error).cause ?? error));
+      throw new KeysUnavailable(withCertificateRemedy(messageOf((error as Error).cause ?? error)));
     }
   };
 

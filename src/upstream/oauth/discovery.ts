@@ -4,14 +4,14 @@ import {
   discoverAuthorizationServerMetadata,
   discoverOAuthProtectedResourceMetadata,
   extractWWWAuthenticateParams,
-  IssuerMismatchError,
   type OAuthProtectedResourceMetadata,
 } from '@modelcontextprotocol/client';
 import { isAliasOf, isEntra, isEntraV2 } from '../../base/entra.js';
 import type { HttpEndpoint, OAuthConfig } from '../../config/types.js';
 import { excerpt } from '../../protocol/errors.js';
+import { usesNoBrowser } from './fingerprint.js';
 import { fetchFn } from './issuer.js';
-import type { IssuerInfo } from './store.js';
+import { type IssuerInfo, LoginError } from './store.js';
 
 type Settings = Partial<OAuthConfig>;
 
@@ -34,15 +34,17 @@ export async function discoverIssuer({ url, oauth }: HttpEndpoint, challenge = '
   const scope = (settings.scopes?.join(' ') ?? asked.scope ?? offered?.join(' ')) || undefined;
   // At Entra ID 2.0 a scope in full names its API, and a `resource` that is spelt differently fails the login.
   const namedByScope = scope?.includes('/') && [found.issuer, found.metadata?.token_endpoint ?? ''].some(isEntraV2);
-  return { ...found, resource: namedByScope ? undefined : resource, scope };
+  // Entra ID knows only registered names, so it is sent none that the server has not given.
+  const usual = namedByScope ? undefined : (resource ?? (usesEntra(found) ? undefined : url.replace(/[?#].*/s, '')));
+  return { ...found, resource: (settings.resource ?? usual) || undefined, scope };
 }
 
 export function usesEntra({ issuer, metadata }: IssuerInfo): boolean {
   return isEntra(issuer) || isEntra(metadata?.token_endpoint ?? '');
 }
 
-function namesAllEndpoints({ grant, authorizationUrl, tokenUrl }: Settings): boolean {
-  return tokenUrl !== undefined && (authorizationUrl !== undefined || grant === 'client_credentials');
+function namesAllEndpoints(settings: Settings): boolean {
+  return settings.tokenUrl !== undefined && (settings.authorizationUrl !== undefined || usesNoBrowser(settings));
 }
 
 /** Resolves to nothing for a server that publishes no metadata, and rejects if it does not answer. */
@@ -54,15 +56,19 @@ function describeResource(url: string, resourceMetadataUrl?: URL): Promise<OAuth
 }
 
 async function describeIssuer(address: string, { authServerMetadataUrl: place }: Settings): Promise<IssuerInfo> {
+  let asked = '';
   const metadata = await discoverAuthorizationServerMetadata(address, {
-    fetchFn: (url, init) => fetchFn(place ?? url, init),
+    fetchFn: (url, init) => fetchFn((asked = place ?? String(url)), init),
     skipIssuerValidation: true,
   });
   if (!metadata && place) throw new Error(`there is no metadata at ${place}. Check "oauth.authServerMetadataUrl"`);
   if (!metadata) return { issuer: address };
   if (place || sameAddress(address, metadata.issuer)) return { issuer: metadata.issuer, metadata };
   if (isAliasOf(address, metadata.issuer)) return { issuer: address, metadata };
-  throw new IssuerMismatchError('metadata', address, metadata.issuer);
+  throw new LoginError(
+    `issuer mismatch: the metadata of ${excerpt(address)} is that of ${excerpt(metadata.issuer)}`,
+    `If you trust that issuer, set "oauth.authServerMetadataUrl" to ${JSON.stringify(asked)}`,
+  );
 }
 
 /** Puts the configured endpoints into the metadata, where the SDK looks for them. */

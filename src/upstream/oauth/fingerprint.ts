@@ -8,7 +8,7 @@ export function mayUseOAuth(endpoint: Endpoint): endpoint is HttpEndpoint {
 
 /** Whether the config holds all that it takes to get a token. */
 export function usesNoBrowser(oauth: Partial<OAuthConfig> | undefined): boolean {
-  return oauth?.grant === 'client_credentials';
+  return oauth?.grant === 'client_credentials' || oauth?.grant === 'jwt_bearer';
 }
 
 export function fingerprintOf(login: Login | undefined): string {

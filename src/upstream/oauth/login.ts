@@ -5,20 +5,23 @@ import {
   computeScopeUnion,
   exchangeAuthorization,
   registerClient,
+  RegistrationRejectedError,
   selectClientAuthMethod,
   startAuthorization,
+  validateAuthorizationResponseIssuer,
   validateClientMetadataUrl,
 } from '@modelcontextprotocol/client';
 import { isGuid, TENANT_PLACEHOLDER, tenantOf } from '../../base/entra.js';
 import type { HttpEndpoint } from '../../config/types.js';
 import { excerpt } from '../../protocol/errors.js';
 import { PRODUCT } from '../../protocol/vocabulary.js';
+import { signedByKey } from './client-key.js';
 import { discoverIssuer, usesEntra } from './discovery.js';
 import { usesNoBrowser } from './fingerprint.js';
-import { clientOf, fetchFn, requireSameIssuer, toTokens } from './issuer.js';
+import { clientOf, fetchFn, reach, reasonOf, requireSameIssuer, toTokens } from './issuer.js';
 import { type Callback, listenForCallback } from './callback.js';
 import { logInAsClient } from './renewal.js';
-import { type IssuerInfo, type Login, LoginFile } from './store.js';
+import { type IssuerInfo, type Login, LoginError, LoginFile } from './store.js';
 
 /** Logs in and stores the tokens. `visit` takes the user to the issuer's page. A failure leaves an earlier login in place. */
 export async function logIn(endpoint: HttpEndpoint, visit: (url: URL) => void): Promise<Login> {
@@ -64,6 +67,7 @@ export async function revoke(endpoint: HttpEndpoint, login: Login): Promise<void
     headers.set('authorization', `Basic ${btoa(`${client.client_id}:${client.client_secret}`)}`);
   } else body.set('client_id', client.client_id);
   if (method === 'client_secret_post') body.set('client_secret', client.client_secret ?? '');
+  await signedByKey(endpoint)?.(headers, body, address, metadata);
   const response = await fetchFn(assertSecureTokenEndpoint(address), {
     method: 'POST',
     headers,
@@ -87,7 +91,7 @@ async function revocationEndpoint(issuer: string): Promise<unknown> {
 /** A server's 401 may be the only place that names its metadata and its scopes. */
 async function challengeOf(endpoint: HttpEndpoint): Promise<string> {
   const { type, url, headers } = endpoint;
-  const response = await fetchFn(url, {
+  const response = await reach(url, {
     redirect: 'manual',
     headers: { ...headers, accept: 'application/json, text/event-stream', 'content-type': 'application/json' },
     ...(type !== 'sse' && { method: 'POST', body: '{"jsonrpc":"2.0","id":1,"method":"ping"}' }),
@@ -104,7 +108,7 @@ async function authorize(
   visit: (url: URL) => void,
 ): Promise<Login> {
   const { issuer, metadata, resource } = discovered;
-  const scope = withOfflineAccess(discovered);
+  const scope = endpoint.oauth?.offlineAccess === false ? discovered.scope : withOfflineAccess(discovered);
   const registration = await identifyClient(endpoint, { ...discovered, scope }, callback.url);
   const shared = { metadata, resource, clientInformation: clientOf(endpoint, { registration }) };
   const request = { ...shared, scope, state: callback.state, redirectUrl: callback.url };
@@ -115,9 +119,10 @@ async function authorize(
     ...request,
     skipOfflineAccessConsentPrompt,
   });
-  // Google has this in place of the scope `offline_access`.
-  if (authorizationUrl.host === 'accounts.google.com' && !authorizationUrl.searchParams.has('access_type')) {
-    authorizationUrl.searchParams.set('access_type', 'offline');
+  // Google has this in place of the scope `offline_access`, and gives a web client a refresh token only with consent.
+  const google = authorizationUrl.host === 'accounts.google.com' && { access_type: 'offline', prompt: 'consent' };
+  for (const [name, value] of Object.entries({ ...google, audience: endpoint.oauth?.audience })) {
+    if (value && !authorizationUrl.searchParams.has(name)) authorizationUrl.searchParams.set(name, value);
   }
   // The system would hand any other scheme to whatever program claims it.
   if (!/^https?:$/.test(authorizationUrl.protocol)) {
@@ -125,16 +130,35 @@ async function authorize(
   }
   visit(authorizationUrl);
   const answer = await callback.answer();
+  const iss = issuerIn(answer, discovered);
+  // Not even an error is believed of another issuer: RFC 9207, section 2.4.
+  const issParameterSupported = metadata?.authorization_response_iss_parameter_supported === true;
+  validateAuthorizationResponseIssuer({ iss, expectedIssuer: metadata?.issuer, issParameterSupported });
   const authorizationCode = answer.get('code');
   if (!authorizationCode) {
     const reason = answer.get('error_description') ?? answer.get('error') ?? 'no reason given';
-    throw new Error(`the login was refused: ${reason}`);
+    const remedy = remedyFor(answer.get('error'), scope !== discovered.scope);
+    throw new Error(`the login was refused: ${excerpt(reason, 300)}${remedy ? `. ${remedy}` : ''}`);
   }
-  const proof = { authorizationCode, codeVerifier, iss: issuerIn(answer, discovered), redirectUri: callback.url };
-  const tokens = await exchangeAuthorization(issuer, { ...shared, ...proof, fetchFn });
+  const proof = { authorizationCode, codeVerifier, iss, redirectUri: callback.url };
+  const tokens = await exchangeAuthorization(issuer, {
+    ...shared,
+    ...proof,
+    addClientAuthentication: signedByKey(endpoint),
+    fetchFn,
+  });
   // If nothing was asked for, a later login for more scopes must name those that the issuer gave by default.
   const held = discovered.scope ?? tokens.scope?.replaceAll(',', ' ');
   return { ...discovered, scope: held, id: randomUUID(), registration, tokens: toTokens(tokens) };
+}
+
+function remedyFor(code: string | null, addedOfflineAccess: boolean): string | undefined {
+  if (code === 'invalid_target')
+    return 'Set "oauth.resource" to the name that the issuer has for the server, or to false';
+  if (code !== 'invalid_scope') return undefined;
+  return addedOfflineAccess
+    ? 'If the client may not ask for offline_access, set "oauth.offlineAccess" to false'
+    : 'Check "oauth.scopes"';
 }
 
 /** The `iss` of RFC 9207, for the SDK to compare with the metadata's. A multi-tenant issuer names the user's tenant. */
@@ -184,5 +208,11 @@ function register({ issuer, metadata, scope }: IssuerInfo, redirectUri: string):
       (method) => methods?.includes(method) ?? true,
     ),
   };
-  return registerClient(issuer, { metadata, clientMetadata, scope, fetchFn });
+  return registerClient(issuer, { metadata, clientMetadata, scope, fetchFn }).catch((error: unknown) => {
+    if (!(error instanceof RegistrationRejectedError)) throw error;
+    throw new LoginError(
+      excerpt(reasonOf(error), 300),
+      `If ${issuer} admits only clients that it knows, register one there, and set "oauth.clientId", "oauth.clientSecret" and "oauth.redirectUri"`,
+    );
+  });
 }

@@ -4,7 +4,7 @@ import { isObject } from '../../protocol/json/json.js';
 import { fetchFn } from './issuer.js';
 
 /** An answer that is given up on may hold the only valid refresh token. */
-const TOKEN_TIMEOUT_MS = 120_000;
+const REFRESH_TIMEOUT_MS = 120_000;
 
 // Beside the codes of RFC 6749 and OpenID Connect, these are GitHub's, Slack's and Auth0's.
 const codes = (list: string): Set<string> => new Set(list.split(/\s+/));
@@ -29,7 +29,11 @@ export class TokenRefusal extends Error {
 
 /** Throws a `TokenRefusal`, which needs the status that the SDK's errors lack. Other failures are left to the SDK. */
 export const fetchTokens: FetchLike = async (url, init) => {
-  const response = await fetchFn(url, { ...init, signal: AbortSignal.timeout(TOKEN_TIMEOUT_MS) });
+  const refreshes = init?.body instanceof URLSearchParams && init.body.has('refresh_token');
+  const response = await fetchFn(url, {
+    ...init,
+    ...(refreshes && { signal: AbortSignal.timeout(REFRESH_TIMEOUT_MS) }),
+  });
   const body: unknown = await response
     .clone()
     .json()

@@ -1,6 +1,7 @@
 // A client kills its proxy seconds after closing it, and by then the issuer may have withdrawn the old refresh token.
 // So the command refreshes in a process that outlives it.
 import { spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { homeFolder } from '../../base/home.js';
 import { ignore } from '../../base/waiting.js';
@@ -32,6 +33,8 @@ async function ask(command: string[], request: object): Promise<Outcome> {
   const stdio: ['pipe', 'pipe', 'ignore'] = ['pipe', 'pipe', 'ignore'];
   const child = spawn(process.execPath, command, { detached: true, windowsHide: true, env, stdio });
   child.on('error', ignore).stdin.on('error', ignore).end(JSON.stringify(request));
+  // Those who need the answer wait on a timer. A command that has given up must be able to end.
+  for (const handle of [child, child.stdout as Socket]) handle.unref();
   return (await json(child.stdout)) as Outcome;
 }
 

@@ -5,6 +5,8 @@ import {
   refreshAuthorization,
 } from '@modelcontextprotocol/client';
 import type { HttpEndpoint } from '../../config/types.js';
+import { assertionFor, JWT_BEARER } from './assertion.js';
+import { signedByKey } from './client-key.js';
 import { discoverIssuer, usesEntra } from './discovery.js';
 import { usesNoBrowser } from './fingerprint.js';
 import { clientOf, requireSameIssuer, toTokens } from './issuer.js';
@@ -52,20 +54,33 @@ function isReplaced(stored: Login | undefined, stale: string | undefined): boole
   return access !== stale && Date.now() < renewAt;
 }
 
-/** Gets a token for the configured client itself. */
+/** Gets a token with what the config holds: the client's own credentials, or an assertion. */
 export async function logInAsClient(endpoint: HttpEndpoint, previous?: Login, challenge?: string): Promise<Login> {
-  const { clientId = '', clientSecret = '', tokenUrl } = endpoint.oauth ?? {};
-  const moved = tokenUrl !== undefined && tokenUrl !== previous?.metadata?.token_endpoint;
+  const { clientId = '', grant, audience, tokenUrl, resource: wanted } = endpoint.oauth ?? {};
+  const moved =
+    (tokenUrl !== undefined && tokenUrl !== previous?.metadata?.token_endpoint) ||
+    (wanted !== undefined && wanted !== (previous?.resource ?? false));
   const discovered =
     previous && challenge === undefined && !moved ? previous : await discoverIssuer(endpoint, challenge);
   requireSameIssuer(endpoint, previous, discovered);
   const { issuer, metadata, resource, scope } = discovered;
-  const provider = new ClientCredentialsProvider({
-    clientId,
-    clientSecret,
-    expectedIssuer: metadata?.issuer ?? issuer,
-  });
-  const tokens = await fetchToken(provider, issuer, { metadata, resource, scope, fetchFn: fetchTokens });
+  const parameters = new URLSearchParams(
+    grant === 'jwt_bearer'
+      ? { grant_type: JWT_BEARER, assertion: await assertionFor(endpoint, discovered) }
+      : { grant_type: 'client_credentials' },
+  );
+  if (scope) parameters.set('scope', scope);
+  if (audience) parameters.set('audience', audience);
+  // The SDK's providers each fix a grant and a way to authenticate, and any pair of them may be configured.
+  const provider = Object.assign(
+    new ClientCredentialsProvider({ clientId, clientSecret: '', expectedIssuer: metadata?.issuer ?? issuer }),
+    {
+      clientInformation: () => ({ ...clientOf(endpoint, {}), issuer: metadata?.issuer ?? issuer }),
+      prepareTokenRequest: () => parameters,
+      addClientAuthentication: signedByKey(endpoint),
+    },
+  );
+  const tokens = await fetchToken(provider, issuer, { metadata, resource, fetchFn: fetchTokens });
   return { ...discovered, id: '', tokens: toTokens(tokens) };
 }
 
@@ -78,7 +93,8 @@ async function refresh(endpoint: HttpEndpoint, login: Login): Promise<Login> {
   const scope = usesEntra(login) && login.scope ? computeScopeUnion(login.scope, 'offline_access') : undefined;
   try {
     const request = { metadata, clientInformation: clientOf(endpoint, login), refreshToken, resource, scope };
-    return { ...login, tokens: toTokens(await refreshAuthorization(issuer, { ...request, fetchFn: fetchTokens })) };
+    const sending = { addClientAuthentication: signedByKey(endpoint), fetchFn: fetchTokens };
+    return { ...login, tokens: toTokens(await refreshAuthorization(issuer, { ...request, ...sending })) };
   } catch (error) {
     // A mistyped secret can be mended in the config. A registration that the issuer has forgotten cannot.
     const blames = error instanceof TokenRefusal && error.blames;

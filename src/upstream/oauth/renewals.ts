@@ -1,5 +1,8 @@
-// The renewals that this process has under way. It loads nothing, so that starting and closing can ask it.
+// The renewals that this process has under way. It is apart from the SDK, which is loaded only on use.
+import { within } from '../../base/waiting.js';
 import type { Login } from './store.js';
+
+const CLOSING_WAIT_MS = 10_000;
 
 export const renewals = {
   underWay: new Map<string, Promise<Login | undefined>>(),
@@ -7,6 +10,9 @@ export const renewals = {
   command: undefined as string[] | undefined,
 };
 
+/** A process of its own goes on without this one, except in a container, which ends with its first process. */
 export async function renewalsEnded(): Promise<void> {
-  await Promise.allSettled(renewals.underWay.values());
+  if (renewals.underWay.size === 0) return;
+  const ended = Promise.allSettled(renewals.underWay.values());
+  await (renewals.command ? within(CLOSING_WAIT_MS, ended) : ended);
 }

@@ -57,13 +57,31 @@ function trusting(jwt: Record<string, unknown>, usual: object = {}) {
   return { identify, admits, advertised: (resourceMetadata(auth.jwt!, {}) as any).scopes_supported };
 }
 
+it('takes no ID token for an access token', async () => {
+  await trusting({ issuer: entra(OURS) }, { roles: ['Operator'] }).admits(
+    [{ nonce: 'n' }, 'invalid_token'],
+    [{}, 'invalid_token'],
+    [{ azp: OTHER_APP }, 'all'],
+    [{ appid: OTHER_APP }, 'all'],
+  );
+  await trusting({ issuer: 'https://id.example' }).admits(
+    [{ token_use: 'id' }, 'invalid_token'],
+    [{ typ: 'ID', azp: APP }, 'invalid_token'],
+    [{ nonce: 'n' }, 'invalid_token'],
+    [{ at_hash: 'h' }, 'invalid_token'],
+    [{ token_use: 'access' }, 'all'],
+    [{ typ: 'Bearer', nonce: 'n' }, 'all'],
+    [{}, 'all'],
+  );
+});
+
 it("takes both versions of one Entra ID tenant's tokens, and nothing of another tenant or application", async () => {
   const { admits, advertised } = trusting({ issuer: entra(OURS), scopes: { read: grant('read') } }, { scp: 'read' });
   expect(advertised).toEqual([`api://${APP}/read`]);
   await admits(
     [{}, 'read'],
     [{ iss: `https://sts.windows.net/${OURS}/`, aud: `api://${APP}` }, 'read'],
-    [{ scp: undefined, roles: ['read'] }, 'read'],
+    [{ scp: undefined, azp: OTHER_APP, roles: ['read'] }, 'read'],
     [{ iss: `https://sts.windows.net/${STRANGER}/` }, 'invalid_token'],
     [{ iss: entra(STRANGER), tid: OURS }, 'invalid_token'],
     [{ iss: undefined }, 'invalid_token'],
@@ -77,7 +95,7 @@ it("takes both versions of one Entra ID tenant's tokens, and nothing of another 
 it('admits only the listed tenants of a multi-tenant issuer, and keeps their subjects apart', async () => {
   const jwt = { issuer: `${origin}/organizations/v2.0`, jwksUri: undefined };
   const of = (tid: string) => ({ iss: `${origin}/${tid}/v2.0`, tid });
-  const { admits, identify } = trusting({ ...jwt, tenants: [OURS, PARTNER] });
+  const { admits, identify } = trusting({ ...jwt, tenants: [OURS, PARTNER] }, { azp: OTHER_APP });
   await admits(
     [of(OURS), 'all'],
     [of(STRANGER), 'invalid_token'],
@@ -95,7 +113,7 @@ it('admits only the listed tenants of a multi-tenant issuer, and keeps their sub
 
 it("matches a short scope with its full name, for the audience's own API only", async () => {
   const scopes = { [`api://${APP}/read`]: grant('read'), [`api://${OTHER_APP}/write`]: grant('write') };
-  const { admits, advertised } = trusting({ issuer: entra(OURS), scopes });
+  const { admits, advertised } = trusting({ issuer: entra(OURS), scopes }, { azp: OTHER_APP });
   expect(advertised).toEqual(Object.keys(scopes));
   await admits(
     [{ scp: 'read write' }, 'read'],

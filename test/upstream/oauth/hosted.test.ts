@@ -1,4 +1,5 @@
-import { hash } from 'node:crypto';
+import { jwtVerify } from 'jose';
+import { generateKeyPairSync, hash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -18,7 +19,7 @@ const SCOPE = 'api://app/read';
 beforeEach(() => void vi.stubEnv('MCP_FEDERATE_HOME', tempDir()));
 
 /** An upstream and, on the same port, the issuer at the path `named`. Without one, neither publishes metadata. */
-async function startHosted(named?: string, metadata = (_origin: string): object => ({})) {
+async function startHosted(named?: string, metadata = (_origin: string): object => ({}), extra = {}) {
   const posts: Record<string, string>[] = [];
   const origin: string = await serve(async (request, response) => {
     const path = request.url!;
@@ -45,13 +46,17 @@ async function startHosted(named?: string, metadata = (_origin: string): object 
       return void response.writeHead(pages[path] ? 200 : 404).end(JSON.stringify(pages[path]));
     }
     posts.push({ path, ...Object.fromEntries(new URLSearchParams(body)) });
+    if (path === '/closed') return void response.writeHead(403).end('Forbidden');
     const tokens = { access_token: `t${posts.length}`, token_type: 'Bearer', refresh_token: 'r', scope: 'read,user' };
     response.end(
-      JSON.stringify(path.endsWith('/register') ? { ...JSON.parse(body), client_id: 'registered' } : tokens),
+      JSON.stringify({
+        ...(path.endsWith('/register') ? { ...JSON.parse(body), client_id: 'registered' } : tokens),
+        ...extra,
+      }),
     );
   });
   /** Plays the browser, and is sent back at once. Resolves to the login, and the page that was to be opened. */
-  async function login(oauth: object, iss?: string) {
+  async function login(oauth: object, iss?: string, answer: object = { code: 'c' }) {
     const { servers } = loadConfig(writeConfig({ mcpServers: { a: { url: `${origin}/mcp`, oauth } } }));
     const endpoint = servers[0]!.endpoint as HttpEndpoint;
     let page = new URL('about:blank');
@@ -59,7 +64,7 @@ async function startHosted(named?: string, metadata = (_origin: string): object 
       page = url;
       const back = new URL(url.searchParams.get('redirect_uri')!);
       back.search = String(
-        new URLSearchParams({ code: 'c', state: url.searchParams.get('state')!, ...(iss && { iss }) }),
+        new URLSearchParams({ ...answer, state: url.searchParams.get('state')!, ...(iss && { iss }) }),
       );
       void fetch(back);
     });
@@ -98,7 +103,10 @@ it("follows OpenID Connect elsewhere, and overlooks an issuer's final slash", as
   const { origin, login } = await startHosted('', (at) => ({ issuer: `${at}/` }));
   expect((await login({ clientId: 'app' })).asked).toMatchObject({ prompt: 'consent', resource: `${origin}/mcp` });
   const google = { clientId: 'app', authorizationUrl: 'https://accounts.google.com/o/oauth2/v2/auth' };
-  expect((await login(google)).asked.access_type).toBe('offline');
+  expect((await login({ ...google, offlineAccess: false })).asked).toMatchObject({
+    access_type: 'offline',
+    prompt: 'consent',
+  });
 });
 
 it.each([undefined, '/realm'])('uses configured endpoints as written, with metadata at %s', async (named) => {
@@ -117,6 +125,88 @@ it.each([undefined, '/realm'])('uses configured endpoints as written, with metad
   await upstream.login({ grant: 'client_credentials', clientId: 'app', clientSecret: 'its-secret', ...urls });
   expect(posts.map(({ path }) => path)).toEqual(['/idp/register', ...Array(3).fill('/idp/token?p=b')]);
   expect(upstream.posts).toEqual([]);
+});
+
+it('names the setting for metadata of another issuer, and logs in with it', async () => {
+  const { origin, login } = await startHosted('/tenant', (at) => ({ issuer: at }));
+  const authServerMetadataUrl = `${origin}/tenant/.well-known/openid-configuration`;
+  await expect(login({ clientId: 'app' })).rejects.toThrow(
+    `"oauth.authServerMetadataUrl" to "${authServerMetadataUrl}"`,
+  );
+  expect((await login({ clientId: 'app', authServerMetadataUrl })).stored.issuer).toBe(origin);
+});
+
+it('names the settings for an issuer that refuses to register', async () => {
+  const { login } = await startHosted('/realm', (at) => ({ registration_endpoint: `${at}/closed` }));
+  await expect(login({})).rejects.toThrow(/HTTP 403.*"oauth.clientId"/);
+});
+
+it('names the setting for a refused offline_access or resource, and then asks for neither', async () => {
+  const { login } = await startHosted('/realm');
+  const refused = (error: string) => login({ clientId: 'app' }, undefined, { error });
+  await expect(refused('invalid_scope')).rejects.toThrow('"oauth.offlineAccess" to false');
+  await expect(refused('invalid_target')).rejects.toThrow('"oauth.resource"');
+  const { asked } = await login({ clientId: 'app', offlineAccess: false, resource: false });
+  expect([asked.scope, asked.resource]).toEqual([SCOPE, undefined]);
+});
+
+it('takes null and "" for an absent field', async () => {
+  const blanks = { id_token: null, scope: null, client_secret: null, client_uri: '', expires_in: null };
+  const metadata = (at: string) => ({ registration_endpoint: `${at}/register`, service_documentation: null });
+  const { login } = await startHosted('/realm', metadata, blanks);
+  const { endpoint, stored } = await login({});
+  expect((await renew(endpoint, stored.tokens!.access))!.tokens).toEqual({ access: 't3', refresh: 'r' });
+});
+
+it("shows no error of another issuer's", async () => {
+  const { login } = await startHosted('/realm');
+  const answer = { error: 'access_denied', error_description: 'foreign words' };
+  await expect(login({ clientId: 'app' }, 'https://other.example', answer)).rejects.toThrow(
+    /^Issuer mismatch(?!.*foreign)/,
+  );
+});
+
+it('sends a resource without metadata too, and a configured resource and audience instead', async () => {
+  const { origin, login, posts } = await startHosted();
+  expect([(await login({})).asked.resource, posts.at(-1)!.resource]).toEqual(Array(2).fill(`${origin}/mcp`));
+  const wanted = { resource: 'api://wanted', audience: 'wanted' };
+  expect((await login(wanted)).asked).toMatchObject(wanted);
+  await login({ grant: 'client_credentials', clientId: 'app', clientSecret: 'its-secret', ...wanted });
+  expect(posts.at(-1)).toMatchObject(wanted);
+});
+
+it.each(['authorization_code', 'client_credentials'])('signs with a private key for %s', async (grant) => {
+  const { origin, login, posts } = await startHosted('/realm');
+  for (const keys of [
+    generateKeyPairSync('ec', { namedCurve: 'P-384' }),
+    generateKeyPairSync('rsa', { modulusLength: 2048 }),
+  ]) {
+    const privateKey = keys.privateKey.export({ type: 'pkcs8', format: 'pem' });
+    const { endpoint, stored } = await login({ grant, clientId: 'app', privateKey });
+    await renew(endpoint, stored.tokens!.access);
+    expect(posts).toHaveLength(2);
+    for (const { client_assertion: assertion } of posts.splice(0)) {
+      expect((await jwtVerify(assertion!, keys.publicKey)).payload).toMatchObject({
+        sub: 'app',
+        aud: `${origin}/realm`,
+      });
+    }
+  }
+  await expect(login({ grant, clientId: 'app', privateKey: 'not a key' })).rejects.toThrow(
+    '"oauth.privateKey" cannot sign',
+  );
+});
+
+it('presents the assertion that its file holds at the time', async () => {
+  const { login, posts } = await startHosted('/realm');
+  const assertionFile = join(tempDir(), 'jwt');
+  const oauth = { grant: 'jwt_bearer', clientId: 'app', assertionFile };
+  await expect(login(oauth)).rejects.toThrow('"oauth.assertionFile"');
+  writeFileSync(assertionFile, 'first\n');
+  const { endpoint, stored } = await login(oauth);
+  writeFileSync(assertionFile, 'second\n');
+  await renew(endpoint, stored.tokens!.access);
+  expect(posts.map(({ assertion }) => assertion)).toEqual(['first', 'second']);
 });
 
 it("sends no code from a configured login page to another issuer's token endpoint", async () => {
@@ -160,7 +250,7 @@ it("gives Codex's file-wide callback to the clients that have none of their own"
   };
   const grant = 'authorization_code';
   expect(loadConfig(writeConfig(file)).servers.map(({ endpoint }) => (endpoint as HttpEndpoint).oauth)).toEqual([
-    { grant, clientId: 'app', callbackPort: 5555, redirectUri: 'https://box.example/back' },
+    { grant, clientId: 'app', callbackPort: 5555, redirectUri: 'https://box.example/back/QsFvO_04dGpl' },
     { grant, callbackPort: 7777 },
     undefined,
   ]);
