@@ -55,5 +55,6 @@ function keyOf({ name, keys }: NamedEntry, context: Context): string | undefined
   const { data } = serverSchema.safeParse({ url, oauth, envFile });
   const reader = new ValueReader({ ...context, secrets: new Secrets() }, new Diagnostics({ value: {} }), ignore);
   const endpoint = data && resolveEndpoint({ name, keys, written: {}, locate: (path) => path }, data, reader);
-  return endpoint && 'url' in endpoint ? JSON.stringify(loginKey(endpoint)) : undefined;
+  const usesLogin = endpoint && 'url' in endpoint && !endpoint.headers.authorization;
+  return usesLogin ? JSON.stringify(loginKey(endpoint)) : undefined;
 }

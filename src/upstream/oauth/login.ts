@@ -153,8 +153,7 @@ async function authorize(
 }
 
 function remedyFor(code: string | null, addedOfflineAccess: boolean): string | undefined {
-  if (code === 'invalid_target')
-    return 'Set "oauth.resource" to the name that the issuer has for the server, or to false';
+  if (code === 'invalid_target') return `Set "oauth.resource" to the issuer's name for the server, or to false`;
   if (code !== 'invalid_scope') return undefined;
   return addedOfflineAccess
     ? 'If the client may not ask for offline_access, set "oauth.offlineAccess" to false'
