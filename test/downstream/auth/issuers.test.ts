@@ -58,12 +58,9 @@ function trusting(jwt: Record<string, unknown>, usual: object = {}) {
 }
 
 it('takes no ID token for an access token', async () => {
-  await trusting({ issuer: entra(OURS) }, { roles: ['Operator'] }).admits(
-    [{ nonce: 'n' }, 'invalid_token'],
-    [{}, 'invalid_token'],
-    [{ azp: OTHER_APP }, 'all'],
-    [{ appid: OTHER_APP }, 'all'],
-  );
+  const { admits, identify } = trusting({ issuer: entra(OURS) }, { roles: ['Operator'] });
+  expect(await identify({ nonce: 'n' })).toMatchObject({ message: expect.stringContaining('it is an ID token') });
+  await admits([{}, 'invalid_token'], [{ azp: OTHER_APP }, 'all'], [{ appid: OTHER_APP }, 'all']);
   await trusting({ issuer: 'https://id.example' }).admits(
     [{ token_use: 'id' }, 'invalid_token'],
     [{ typ: 'ID', azp: APP }, 'invalid_token'],
