@@ -8,6 +8,7 @@ import { excerpt, messageOf } from '../protocol/errors.js';
 import { isObject, type JsonObject, parse } from '../protocol/json/json.js';
 import { type Asker, dashboardCall } from './asker.js';
 import { complete, read, search } from './explorer.js';
+import { keepersIn, revokeLogins } from './logins/listing.js';
 import { purge } from './purge.js';
 import { sendData, sendProblem } from './respond.js';
 import { restart } from './restart.js';
@@ -29,6 +30,12 @@ export const ACTIONS: Record<string, Action> = {
     run: async ({ dispatcher }, { glob }) => ({ purged: await purge(dispatcher, glob) }),
   }),
   restart: action({ fields: { server: undefined }, run: (asker, { server }) => restart(asker, server) }),
+  logout: action({
+    fields: { server: undefined, caller: undefined },
+    run: async ({ dispatcher }, { server, caller }) => ({
+      revoked: await revokeLogins(keepersIn(dispatcher), server, caller),
+    }),
+  }),
   search: action({ fields: SEARCH, run: search }),
   read: action({ fields: { uri: undefined }, run: (asker, { uri }) => read(asker, uri) }),
   complete: action({ fields: { template: undefined, name: undefined, values: '' }, run: complete }),

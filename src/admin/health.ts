@@ -53,7 +53,12 @@ export function healthOf({ upstream, connections, representative }: ConnectionPo
   const shown = (text: string): string => excerpt(log.redact(text), MAX_REASON_LENGTH);
   const rank = ({ health, connection }: Examined): number =>
     HEALTHS.indexOf(health) * 2 + Number(connection === representative);
-  const all = connections.map(examine).sort((one, other) => rank(other) - rank(one));
+  // A caller's own token says nothing about the server.
+  const speaksForServer = ({ status }: Examined): boolean => !upstream.callerLogins || status.state !== 'needs-login';
+  const all = connections
+    .map(examine)
+    .filter(speaksForServer)
+    .sort((one, other) => rank(other) - rank(one));
   const { status, run, health, connection } = all[0] as Examined;
   const crashes = upstream.incidents.recentCrashes;
   const failing = all.filter((each) => each.health === 'failing').length;

@@ -5,9 +5,10 @@ import type { Dispatcher } from '../federation/pipeline/dispatcher.js';
 import type { Caller } from '../protocol/caller.js';
 import { act, ACTIONS } from './actions.js';
 import { globWarnings } from './globs/warnings.js';
+import { keepersIn, listLogins } from './logins/listing.js';
 import { metrics, METRICS_TYPE } from './metrics.js';
 import { send, sendData, sendProblem } from './respond.js';
-import { status } from './status.js';
+import { status, statusWithLogins } from './status.js';
 
 /** What the dashboard's page loads, with the media types. These hold no data, so anyone may have them. */
 export const ASSETS = {
@@ -15,6 +16,8 @@ export const ASSETS = {
   'dashboard.css': 'text/css; charset=utf-8',
   'icon.svg': 'image/svg+xml',
 };
+
+const LOGIN_STEPS = { '/login': 'consent', '/login/start': 'start', '/login/callback': 'callback' } as const;
 
 interface PageRequest {
   request: IncomingMessage;
@@ -53,11 +56,21 @@ function routes(dispatcher: Dispatcher): Map<string, Route> {
   getAsAdmin('/metrics', ({ response }) =>
     send(response, 200, METRICS_TYPE, metrics(status(dispatcher, { withAdvice: false }))),
   );
-  getAsAdmin('/api/status', ({ response }) => sendData(response, 200, status(dispatcher)));
+  getAsAdmin('/api/status', async ({ response }) => sendData(response, 200, await statusWithLogins(dispatcher)));
+  getAsAdmin('/api/logins', async ({ response }) =>
+    sendData(response, 200, { logins: await listLogins(keepersIn(dispatcher)) }),
+  );
   getAsAdmin('/api/globs', ({ response }) => sendData(response, 200, { warnings: globWarnings(dispatcher) }));
   for (const [name, action] of Object.entries(ACTIONS)) {
     const serve = forAdmins(({ request, response }, caller) => act(action, dispatcher, caller, request, response));
     table.set(`/api/${name}`, { methods: ['POST'], serve });
+  }
+
+  for (const [path, step] of Object.entries(LOGIN_STEPS)) {
+    const serve: Route['serve'] = async ({ request, response }) =>
+      (await import('./logins/pages.js')).serveLoginPage(step, dispatcher, request, response);
+    // A HEAD, as a link preview sends, must not use up a link.
+    table.set(path, { methods: ['GET'], serve });
   }
 
   for (const [file, type] of Object.entries(ASSETS)) {

@@ -10,6 +10,7 @@ import { LATENCY_BOUNDS, type RequestRecord, type Series } from '../telemetry/ac
 import { type Bin, quantile } from '../telemetry/latencies.js';
 import type { ChannelStatus } from '../upstream/diagnostics.js';
 import { healthOf, type UpstreamHealth } from './health.js';
+import { keepersIn, type ListedLogin, listLogins } from './logins/listing.js';
 import { totals } from './totals.js';
 
 const MAX_SUGGESTIONS = 5;
@@ -50,6 +51,8 @@ export interface Status {
   /** Set while an edit of the config is refused, and the one before it still runs. */
   rejectedReload?: Dispatcher['rejectedReload'];
   upstreams: UpstreamStatus[];
+  /** Who is logged in where. Unset without a `perCaller` server, and while the logins cannot be read. */
+  logins?: ListedLogin[];
   /** Of all requests, finer than the buckets of `requests`. */
   latencies: Bin[];
   latencyBounds: readonly number[];
@@ -79,6 +82,13 @@ export function status(dispatcher: Dispatcher, { withAdvice = true } = {}): Stat
       .recent()
       .map((record) => ({ ...record, target: log.redact(record.target), error: log.redact(record.error) })),
   };
+}
+
+/** The logins are in a store, which `status` does not wait for. */
+export async function statusWithLogins(dispatcher: Dispatcher): Promise<Status> {
+  const keepers = keepersIn(dispatcher);
+  const logins = keepers.length > 0 ? await listLogins(keepers).catch(() => undefined) : undefined;
+  return { ...status(dispatcher), logins };
 }
 
 function upstreamStatus(

@@ -201,7 +201,15 @@ program
   .command('logout <server>')
   .description("delete and revoke a server's OAuth tokens")
   .addOption(configOption('the config that names the server'))
+  .option('--caller <name>', 'those of one caller, for a server with "perCaller"')
   .action(lazy(async () => (await import('./commands/login.js')).logoutCommand));
+
+program
+  .command('logins')
+  .description('list the callers that are logged in to servers with "perCaller"')
+  .addOption(configOption('the config that names the servers'))
+  .option(...JSON_OPTION)
+  .action(lazy(async () => (await import('./commands/logins.js')).loginsCommand));
 
 program
   .command('refresh-login', { hidden: true })

@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { webProxySecrets } from '../base/web-proxy.js';
 import { resolveAuth } from './sections/auth.js';
+import { checkCallerLogins } from './sections/caller-logins.js';
 import { translateDocument } from './dialects/document.js';
 import { ConfigError } from './errors.js';
 import { Diagnostics, type Source } from './checks/diagnostics.js';
@@ -61,6 +62,7 @@ export function resolveSource(source: Source, options: ConfigOptions): Config {
   const stateSecret =
     settings.stateSecret && reader.checked(['stateSecret'], settings.stateSecret, 'a secret', (text) => text !== '');
   for (const secret of [stateSecret, ...webProxySecrets(process.env)]) secrets.add(secret);
+  checkCallerLogins({ servers, auth, stateSecret }, entries, diagnostics);
   diagnostics.throwIfAny();
 
   return {

@@ -36,7 +36,10 @@ export const cacheRuleSchema = z.strictObject({
 });
 
 const oauth = z.strictObject({
-  grant: z.enum(['authorization_code', 'client_credentials', 'jwt_bearer']).default('authorization_code'),
+  grant: z
+    .enum(['authorization_code', 'client_credentials', 'jwt_bearer', 'token_exchange'])
+    .default('authorization_code'),
+  perCaller: z.boolean().optional().describe('Each caller logs in with its own account.'),
   clientId: text.optional().describe('Unset, the proxy registers itself with the authorization server.'),
   clientSecret: text.optional(),
   privateKey: text.optional().describe('A PEM key that signs for the client, instead of a secret.'),
@@ -264,7 +267,9 @@ export const settingsSchema = z.object({
     .default({})
     .describe('Parts of what a caller may use, chosen by "serve --profile NAME" or the path /mcp/NAME.'),
   toolNameLength: z.int('must be a whole number from 16 to 128.').min(16).max(128).default(48),
-  stateSecret: text.optional().describe("Signs task ids, so that replicas accept each other's."),
+  stateSecret: text
+    .optional()
+    .describe("Signs task ids, so that replicas accept each other's, and encrypts callers' logins."),
 });
 
 export const configSchema = z.object({

@@ -46,6 +46,8 @@ export interface ServerFacts {
   readonly server: ServerConfig;
   /** Names the OAuth login that is used with it. */
   readonly login: string;
+  /** Set where each caller acts as itself. A caller's id names its login, and is unset while it has none. */
+  readonly callerLogins?: { idOf(caller: Caller): string | undefined };
   readonly surroundings: Surroundings | undefined;
   /** Set when the proxy serves one client only, as over stdio. */
   readonly soleClient: Client | undefined;
@@ -114,8 +116,22 @@ export function headersFor({ name }: ServerConfig, { grants = [] }: Caller): Rec
 
 const credentials = new WeakMap<Caller, Map<string, string>>();
 
-/** Names those headers, and is empty without any. */
-export function credentialOf(server: ServerConfig, caller: Caller): string {
+/** A caller's own `Authorization` header takes the place of a login. */
+export function hasOwnAuthorization(server: ServerConfig, caller: Caller): boolean {
+  return headersFor(server, caller)?.authorization !== undefined;
+}
+
+/** Where each caller acts as itself, one without a login gets no connection, no lists and no entries. */
+export function lacksLogin({ server, callerLogins }: ServerFacts, caller: Caller): boolean {
+  return !!callerLogins && callerLogins.idOf(caller) === undefined && !hasOwnAuthorization(server, caller);
+}
+
+/** Names a caller's login and its headers, and is empty without either. A new login shares nothing with the last. */
+export function credentialOf({ server, callerLogins }: ServerFacts, caller: Caller): string {
+  return (callerLogins?.idOf(caller) ?? '') + headersId(server, caller);
+}
+
+function headersId(server: ServerConfig, caller: Caller): string {
   if (!caller.grants) return '';
   const byServer = getOrAdd(credentials, caller, () => new Map());
   return getOrAdd(byServer, server.name, () => {
@@ -174,8 +190,8 @@ export function isInstance(endpoint: Endpoint): boolean {
 }
 
 /** A legacy server may keep state for a connection, so callers share one only if the config says so. */
-export function callersShare({ server, soleClient, eras }: ServerFacts, served: Served): boolean {
-  return !soleClient && (eras.of(served) === 'modern' || isolationOf(server) === 'shared');
+export function callersShare({ server, soleClient, callerLogins, eras }: ServerFacts, served: Served): boolean {
+  return !soleClient && !callerLogins && (eras.of(served) === 'modern' || isolationOf(server) === 'shared');
 }
 
 /** Whether `client` gets a connection of its own for its tool calls. */
@@ -194,15 +210,15 @@ export function passesRoots(upstream: ServerFacts, client: Client): boolean {
 }
 
 export function sharedKey(upstream: ServerFacts, served: Served): ConnectionKey {
-  const { server, eras } = upstream;
-  const credential = credentialOf(server, served.caller);
+  const { eras } = upstream;
+  const credential = credentialOf(upstream, served.caller);
   const caller = callersShare(upstream, served) ? '' : served.caller.id;
   const era = (eras.apart && served.era) || '';
   return !credential && !caller && (!era || era === eras.main) ? PRIMARY : { credential, caller, client: '', era };
 }
 
-export function ownKey({ server }: ServerFacts, client: Client): ConnectionKey {
-  return { ...PRIMARY, credential: credentialOf(server, client.caller), client: clientId(client) };
+export function ownKey(upstream: ServerFacts, client: Client): ConnectionKey {
+  return { ...PRIMARY, credential: credentialOf(upstream, client.caller), client: clientId(client) };
 }
 
 /** Whether a process or session may keep what a write leaves in it. A `url` server without sessions cannot. */
@@ -308,7 +324,8 @@ export function storedEntryKey(
     ...entryKey(connection, call),
     // An entry holds prefixed URIs, and has the lifetime that its rule gave it.
     server: JSON.stringify([identity, server.prefix, server.cache]),
-    credential: credentialOf(server, call.client.caller),
+    // The caller may have another login by the time of the answer.
+    credential: connection.audience.key.credential,
     roots: roots ?? '',
   };
 }

@@ -9,6 +9,8 @@ export interface Caller {
   grants?: Grant[];
   /** Narrows what it may use. It stays the same caller, with the same entries and connections. */
   profile?: CallerProfile;
+  /** The JWT that it presented last. A function, so that no log or page can show it by accident. */
+  jwt?: () => string;
 }
 
 export interface CallerProfile {

@@ -10,6 +10,7 @@ import { pauseAfter } from './retrying.js';
 import { UpstreamFailure } from '../protocol/failure.js';
 import { negotiate } from './rpc/handshake.js';
 import type { Introduction } from './rpc/introduction.js';
+import type { TokenSource } from './oauth/callers/kinds.js';
 import { LoginError } from './oauth/store.js';
 import { Peer, type PeerEvents, type PeerOptions } from './rpc/peer.js';
 import type { Incidents } from './reliability.js';
@@ -19,6 +20,8 @@ export type State = 'idle' | 'starting' | 'up' | 'down' | 'closed';
 export interface SupervisorOptions extends PeerOptions, Introduction {
   /** For remedies that name a command. */
   configFile?: string;
+  /** Set if the server is used as one caller. */
+  callerTokens?: TokenSource;
   incidents: Incidents;
   /** Resolves once the copies of the server that must not run beside this one have ended. */
   predecessors(): Promise<unknown>;

@@ -8,7 +8,7 @@ import { excerpt, messageOf } from '../../protocol/errors.js';
 import { asString } from '../../protocol/json/json.js';
 import { pages } from '../pages.js';
 import { sendData, sendProblem } from '../respond.js';
-import { type Status, status } from '../status.js';
+import { type Status, statusWithLogins } from '../status.js';
 import { PROOF_HEADER } from './records.js';
 import { behindSecret, type Serve } from './secret.js';
 
@@ -49,7 +49,10 @@ export function socketServer(dispatcher: Dispatcher, proof: string): Server {
     const route = `${request.method} ${request.url}`;
     if (route === 'GET /proxy') {
       const name = asString(registry.soleClient?.info?.name);
-      const answer: ProxyStatus = { client: name && excerpt(log.redact(name)), ...status(dispatcher) };
+      const answer: ProxyStatus = {
+        client: name && excerpt(log.redact(name)),
+        ...(await statusWithLogins(dispatcher)),
+      };
       sendData(response, 200, answer);
     } else if (route === 'POST /save-observations') {
       await dispatcher.observations.save();

@@ -1,3 +1,4 @@
+import type { Records } from '../../base/records.js';
 import type { Cancellation } from '../../protocol/cancellation.js';
 import type { BypassReason } from '../policy.js';
 
@@ -47,6 +48,8 @@ export interface SharedStore {
   readonly replaysHistory: boolean;
   /** Whether the other processes may run on other machines. */
   readonly spansMachines: boolean;
+  /** Set if the store also keeps what must last, for replicas on other machines. */
+  readonly records?: Records;
   journal<T>(name: string, reader: JournalReader<T>): Journal<T>;
   /** Reads all that was published to these journals before this call. Returns something to wait for only if it must. */
   catchUp(journals: readonly Journal[]): Promise<unknown> | undefined;

@@ -6,6 +6,7 @@ import { ignore } from '../../base/waiting.js';
 import { Log } from '../../telemetry/log.js';
 import { printable } from '../../base/printable.js';
 import { openBrowser } from '../../base/system/browser.js';
+import { actsAsCaller } from '../../upstream/oauth/callers/kinds.js';
 import { reasonOf } from '../../upstream/oauth/issuer.js';
 import { mayUseOAuth } from '../../upstream/oauth/fingerprint.js';
 import { logIn, logOut, revoke } from '../../upstream/oauth/login.js';
@@ -16,6 +17,7 @@ import { forgetServer } from '../stored.js';
 interface LoginFlags {
   config: string;
   browser?: boolean;
+  caller?: string;
 }
 
 export async function loginCommand(name: string, options: LoginFlags): Promise<void> {
@@ -36,6 +38,7 @@ export async function logInTo(server: ServerConfig, secrets: string[], browser: 
 }
 
 export async function logoutCommand(name: string, options: LoginFlags): Promise<void> {
+  if (options.caller !== undefined) return (await import('./logins.js')).logOutCaller(name, options.caller, options);
   const { endpoint, explain } = remoteOf(...findServer(name, options));
   const login = await logOut(endpoint);
   await forgetServer(name);
@@ -62,6 +65,12 @@ function remoteOf(
 ): { endpoint: HttpEndpoint; explain: (error: unknown) => string } {
   if (endpoint.type === 'unusable') throw new ConfigError(`${name}: ${endpoint.reason}`);
   if (!('url' in endpoint)) throw new ConfigError(`${name} has no "url", so there is nothing to log in to`);
+  if (actsAsCaller(endpoint)) {
+    const remedy = endpoint.oauth?.perCaller
+      ? `. To end a caller's, run: mcp-federate logout ${name} --caller NAME`
+      : '';
+    throw new ConfigError(`Each caller acts as itself at ${name}, so the operator has no login there${remedy}`);
+  }
   const log = new Log(ignore);
   log.conceal(secrets);
   return { endpoint, explain: (error) => log.redact(reasonOf(error)) };

@@ -4,6 +4,7 @@ import type { Status, UpstreamStatus } from '../../admin/status.js';
 import { formatSize } from '../../base/format.js';
 import { describeAdvice } from '../advice.js';
 import { describeTroubles, isServing, SERVER_COLUMNS } from '../health.js';
+import { describeLogins } from '../logins-text.js';
 import { formatDuration, print, styled } from '../output.js';
 import type { ProxyOptions } from '../proxies/open.js';
 import { RemoteProxy } from '../proxies/remote.js';
@@ -50,7 +51,7 @@ function describeRunning(report: Survey['report']): string[] {
   ];
 }
 
-function describe({ version, uptimeMs, cache, upstreams, requests, rejectedReload }: Status): string[] {
+function describe({ version, uptimeMs, cache, upstreams, requests, rejectedReload, logins = [] }: Status): string[] {
   const memory = `${formatSize(cache.bytes)} of ${formatSize(cache.maxSize)}`;
   return [
     styled(undefined, `mcp-federate ${version}, up ${formatDuration(uptimeMs)}, cache ${memory}`),
@@ -59,6 +60,7 @@ function describe({ version, uptimeMs, cache, upstreams, requests, rejectedReloa
     ...table(upstreams, columns(requests)),
     ...(upstreams.some(({ state }) => state === 'idle') ? [styled('dim', SLEEPING)] : []),
     ...describeHolders(upstreams),
+    ...(logins.length > 0 ? ['', ...describeLogins(logins)] : []),
     ...describeTroubles(upstreams),
     ...describeAdvice(upstreams, RULES_SHOWN),
   ];

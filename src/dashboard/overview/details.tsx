@@ -1,12 +1,18 @@
 import type { VNode } from 'preact';
 import { holderName } from '../../admin/health-text.js';
-import type { UpstreamStatus } from '../../admin/status.js';
+import type { Status, UpstreamStatus } from '../../admin/status.js';
 import { ConditionBadge } from '../badge.js';
 import { count, duration, size } from '../format.js';
 import { Facts } from './facts.js';
 import { Restart } from './restart.js';
 
-export function Details({ upstream, keepOpen }: { upstream: UpstreamStatus; keepOpen: () => void }): VNode {
+interface DetailsProps {
+  upstream: UpstreamStatus;
+  logins: Status['logins'];
+  keepOpen: () => void;
+}
+
+export function Details({ upstream, logins = [], keepOpen }: DetailsProps): VNode {
   const { name, prefix, state, health, symptoms, lastError, remedy, problems, stderr, startupMs, cache } = upstream;
   const tone = health === 'failing' ? 'problem' : 'notice';
   const facts = {
@@ -49,6 +55,18 @@ export function Details({ upstream, keepOpen }: { upstream: UpstreamStatus; keep
       )}
       <Facts facts={facts} />
       <Holders upstream={upstream} />
+      {logins.length > 0 && (
+        <div>
+          <h3>Who is logged in</h3>
+          <ul class="holders" aria-label={`Logins to ${name}`}>
+            {logins.map(({ caller, since }) => (
+              <li>
+                {caller} <span class="quiet">· since {new Date(since).toLocaleString()}</span>
+              </li>
+            ))}
+          </ul>
+        </div>
+      )}
       <Restart upstream={upstream} began={keepOpen} />
     </div>
   );

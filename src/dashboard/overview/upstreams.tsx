@@ -71,7 +71,11 @@ function Upstream({ upstream, status }: { upstream: UpstreamStatus; status: Stat
       {open && (
         <tr class="details">
           <td colSpan={8}>
-            <Details upstream={upstream} keepOpen={() => setChosen(true)} />
+            <Details
+              upstream={upstream}
+              logins={status.logins?.filter(({ server }) => server === name)}
+              keepOpen={() => setChosen(true)}
+            />
           </td>
         </tr>
       )}

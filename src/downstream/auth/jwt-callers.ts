@@ -8,6 +8,7 @@ import type { Issuer } from './issuer.js';
 interface JwtCaller extends Caller {
   /** With only those of its scopes, roles and groups that the config knows. */
   holder: TokenHolder;
+  presented(token: string): void;
 }
 
 const KINDS = ['scopes', 'roles', 'groups'] as const;
@@ -15,7 +16,7 @@ const REMEMBERED = 10_000;
 
 /** The callers that authenticate with a JWT. A signature is checked once, not on every request. */
 export class JwtCallers {
-  readonly #verified = new LRUCache<string, VerifiedToken>({ max: REMEMBERED });
+  readonly #verified = new LRUCache<string, VerifiedToken & { caller: JwtCaller }>({ max: REMEMBERED });
   readonly #callers = new LRUCache<string, JwtCaller>({ max: REMEMBERED });
   #issuer: Promise<Issuer> | undefined;
 
@@ -23,7 +24,9 @@ export class JwtCallers {
 
   identify(token: string, key: string): VerifiedToken | Promise<AuthResult> {
     const verified = this.#verified.get(key);
-    return verified && Date.now() < verified.expiresAt ? verified : this.#verify(token, key);
+    if (!verified || Date.now() >= verified.expiresAt) return this.#verify(token, key);
+    verified.caller.presented(token);
+    return verified;
   }
 
   isStillValid(caller: Caller | JwtCaller): boolean {
@@ -38,6 +41,7 @@ export class JwtCallers {
     if (caller.grants?.length === 0) return new AuthFailure('insufficient_scope', this.#whatIsLacking(), caller.name);
     const verified = { caller, expiresAt: claims.expiresAt };
     this.#verified.set(key, verified);
+    caller.presented(token);
     return verified;
   }
 
@@ -54,7 +58,13 @@ export class JwtCallers {
     const more = tenant || granted.roles.length + granted.groups.length > 0 ? [tenant, granted] : [];
     const identity = ['jwt', trust, subject, granted.scopes, ...more];
     const fresh = newCaller(subject, identity, (scopes ?? roles ?? groups) && grants);
-    const caller = this.#callers.get(fresh.partition) ?? { ...fresh, holder: { subject, tenant, held: granted } };
+    let latest = '';
+    const caller = this.#callers.get(fresh.partition) ?? {
+      ...fresh,
+      holder: { subject, tenant, held: granted },
+      jwt: () => latest,
+      presented: (token: string) => void (latest = token),
+    };
     this.#callers.set(caller.partition, caller);
     return caller;
   }

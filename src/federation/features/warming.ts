@@ -7,6 +7,7 @@ import type { UpstreamConnection } from '../servers/connection.js';
 import type { Registry } from '../servers/registry.js';
 import { warms } from '../catalog/startup.js';
 import type { Upstream } from '../servers/upstream.js';
+import { lacksLogin } from '../sharing.js';
 import { skillFileTest } from './skills/skills.js';
 
 const YIELD_MS = 50;
@@ -25,7 +26,8 @@ export class Warmer {
   ) {}
 
   warm(connection: UpstreamConnection): void {
-    if (this.#running.has(connection) || !warms(connection.upstream.server)) return;
+    const { upstream, audience } = connection;
+    if (this.#running.has(connection) || !warms(upstream.server) || lacksLogin(upstream, audience.caller)) return;
     this.#running.add(connection);
     void this.#readAll(connection).finally(() => this.#running.delete(connection));
   }

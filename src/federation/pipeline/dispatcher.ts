@@ -13,6 +13,7 @@ import { newIdentity } from '../../protocol/vocabulary.js';
 import type { Log } from '../../telemetry/log.js';
 import { Observations } from '../advice/observations.js';
 import { Profiles, toolSearchFor } from '../access/profiles.js';
+import { loginGate, sweepLogins } from '../features/logins/gate.js';
 import { Notifier } from '../features/notifications/notifier.js';
 import { Subscriptions } from '../features/notifications/subscriptions.js';
 import { TaskIds } from '../features/tasks/task-ids.js';
@@ -49,6 +50,7 @@ export class Dispatcher implements Gateway {
   rejectedReload: { at: number; error: string } | undefined;
   readonly #subscriptions: Subscriptions;
   readonly #warmer: Warmer;
+  #loginSweep: NodeJS.Timeout | undefined;
   #started = false;
 
   constructor(
@@ -89,6 +91,9 @@ export class Dispatcher implements Gateway {
       authenticated,
       moved,
       invalidated,
+      stateSecret: () => this.config.stateSecret ?? '',
+      // The request that found a login dead must get that failure, and not that of a closed connection.
+      loginChanged: (upstream, caller) => void setImmediate(() => this.#loginChanged(upstream, caller)),
     });
     // With one caller there is nobody to keep an id from, and a fixed key lets ids outlive a restart.
     const ownSecret = randomUUID();
@@ -108,6 +113,7 @@ export class Dispatcher implements Gateway {
         this.observer.observe,
         unambiguousKeys,
         ...middleware,
+        loginGate(registry),
         inputRounds,
         signedState(signer, taskIds, authenticated),
         clientRoots(),
@@ -123,6 +129,7 @@ export class Dispatcher implements Gateway {
     this.registry.soleClient = soleClient;
     this.registry.mode = mode;
     this.registry.apply(this.config);
+    this.#sweepLogins();
   }
 
   /** For a program's or a command's own requests, which are modern. */
@@ -138,6 +145,7 @@ export class Dispatcher implements Gateway {
     Object.assign(this.limits, config.limits);
     if (!this.#started) return;
     const { gone, changed } = this.registry.apply(config);
+    this.#sweepLogins();
     for (const { cache } of gone) void cache.invalidate(PURGE_ALL);
     this.notifier.upstreamsChanged(changed);
     this.notifier.listsChangedFor(({ profile }) => !!profile && profiles.includes(profile));
@@ -174,9 +182,21 @@ export class Dispatcher implements Gateway {
   async close(): Promise<void> {
     // So that a later `start` does nothing.
     this.#started = true;
+    clearInterval(this.#loginSweep);
     // A client may kill a proxy whose servers are slow to end.
     await Promise.all([this.observations.save(), this.registry.close()]);
     await this.observations.save();
+  }
+
+  #sweepLogins(): void {
+    if (!this.registry.hasCallerLogins) return;
+    this.#loginSweep ??= sweepLogins(this.registry, () => this.notifier.listeningClients());
+  }
+
+  #loginChanged(upstream: Upstream, caller: Caller): void {
+    this.registry.pools.find((pool) => pool.upstream === upstream)?.loginChanged(caller);
+    this.#subscriptions.move([upstream], caller);
+    this.notifier.listsChangedFor(({ id }) => id === caller.id);
   }
 
   #resumed(connection: UpstreamConnection): void {

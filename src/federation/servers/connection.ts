@@ -61,6 +61,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
     const channel = (this.#channel = new Channel({
       server,
       configFile,
+      callerTokens: upstream.callerLogins?.sourceFor(audience.caller),
       limits,
       log,
       bulkheads,

@@ -144,7 +144,7 @@ export class OpenConnections {
     clearInterval(this.#idleCheck);
     for (const connection of open) this.remove(connection, 'its config has changed');
     this.upstream.cache.close();
-    await Promise.all(this.#closing.values());
+    await Promise.all([...this.#closing.values(), this.upstream.callerLogins?.settled()]);
   }
 
   /** Somebody waits for every connection to end, also those that are closed later. */

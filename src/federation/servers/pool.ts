@@ -1,10 +1,12 @@
 import type { Client } from '../../protocol/call.js';
+import type { Caller } from '../../protocol/caller.js';
 import { UpstreamFailure } from '../../protocol/failure.js';
 import type { Topic } from '../../protocol/vocabulary.js';
 import {
   type Audience,
   credentialOf,
   getsOwnConnection,
+  lacksLogin,
   listsOnOwnConnection,
   ownKey,
   passesRoots,
@@ -49,7 +51,8 @@ export class ConnectionPool {
   }
 
   start(): void {
-    this.#open.add(primaryAudience(this.upstream)).start(this.options.mode);
+    this.#open.add(primaryAudience(this.upstream));
+    this.#operators?.start(this.options.mode);
     this.reviewEra();
   }
 
@@ -99,7 +102,16 @@ export class ConnectionPool {
 
   /** Whether `client` has no connection at present, and the primary's lists hold for it. */
   primaryStandsIn(client: Client): boolean {
-    return !this.find(client) && credentialOf(this.upstream.server, client.caller) === '';
+    return !!this.#operators && !this.find(client) && credentialOf(this.upstream, client.caller) === '';
+  }
+
+  /** Closes the connections that carry an earlier login of `caller`, and with them go their lists and entries. */
+  loginChanged(caller: Caller): void {
+    for (const connection of this.connections) {
+      const { caller: own, key } = connection.audience;
+      const outdated = own.id === caller.id && key.credential !== credentialOf(this.upstream, own);
+      if (outdated) this.#open.remove(connection, 'the login that it used has ended');
+    }
   }
 
   /** What one client's connection has announced may hold for a shared one that is asleep, and cannot hear it. */
@@ -132,7 +144,7 @@ export class ConnectionPool {
 
   reconfigure(changes: Changes): void {
     for (const connection of this.connections) connection.reconfigure(changes);
-    if (startsAtOnce(this.upstream.server)) void this.primary.wake();
+    if (startsAtOnce(this.upstream.server)) void this.#operators?.wake();
     this.#open.rescheduleIdleCheck();
   }
 
@@ -143,7 +155,7 @@ export class ConnectionPool {
     const stopped = awake.map((connection) => connection.sleep('an admin restarted it'));
     for (const connection of awake) connection.hurry();
     await Promise.all(stopped);
-    await Promise.all((awake.length > 0 ? awake : [this.primary]).flatMap((connection) => connection.wake() ?? []));
+    await Promise.all((awake.length > 0 ? awake : [this.#operators]).flatMap((connection) => connection?.wake() ?? []));
   }
 
   drain(): Promise<void> {
@@ -159,8 +171,16 @@ export class ConnectionPool {
     this.#open.hurry(atOnce);
   }
 
+  /** The primary, unless each caller acts as itself. Then it is never started. */
+  get #operators(): UpstreamConnection | undefined {
+    return this.upstream.callerLogins ? undefined : this.primary;
+  }
+
   #openFor(client: Client, expendable: (other: UpstreamConnection) => boolean): UpstreamConnection | UpstreamFailure {
     const { upstream, options } = this;
+    if (lacksLogin(upstream, client.caller)) {
+      return new UpstreamFailure('unauthorized', upstream.name, 'your login has ended');
+    }
     const shared = this.#open.get(sharedKey(upstream, client));
     const failure = this.#open.makeRoom(client, expendable);
     if (failure) return failure;
@@ -196,6 +216,6 @@ export class ConnectionPool {
   /** The next client then need not wait for a start. */
   #keepOneRunning(): void {
     const wanted = this.options.mode === 'eager' && this.upstream.server.idleTimeout === undefined;
-    if (wanted && this.connections.every(({ asleep }) => asleep)) void this.primary.wake();
+    if (wanted && this.connections.every(({ asleep }) => asleep)) void this.#operators?.wake();
   }
 }

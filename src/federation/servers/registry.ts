@@ -8,7 +8,7 @@ import type { Observations } from '../advice/observations.js';
 import { RecentWindows } from '../catalog/saved/recent-windows.js';
 import { Namespace } from '../names/namespace.js';
 import type { KeptResults } from '../results/kept.js';
-import { succeeds } from '../sharing.js';
+import { lacksLogin, succeeds } from '../sharing.js';
 import { StateLedger } from './client-state.js';
 import type { UpstreamConnection } from './connection.js';
 import { ConnectionPool, type PoolOptions } from './pool.js';
@@ -23,6 +23,8 @@ interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | '
   rateCounts: RateCounts;
   /** Entries of `upstream` may have been invalidated. */
   invalidated: (upstream: Upstream) => void;
+  stateSecret: () => string;
+  loginChanged: (upstream: Upstream, caller: Caller) => void;
 }
 
 /** The configured upstreams in the order of the config, each with its pool of connections. */
@@ -31,6 +33,8 @@ export class Registry {
   readonly identity: Identity;
   readonly keptResults: KeptResults;
   pools: readonly ConnectionPool[] = [];
+  /** Whether callers act as themselves at some upstream. */
+  hasCallerLogins = false;
   /** Of the upstreams that reloads have replaced or removed. */
   readonly replaced: Counts[] = [];
   /** Set when the proxy serves one client only, as over stdio. Servers are then told its capabilities. */
@@ -53,7 +57,7 @@ export class Registry {
   /** An upstream that the caller may not see does not exist for it. The empty prefix finds the unprefixed one. */
   find(prefix: string, caller: Caller): ConnectionPool | undefined {
     const pool = this.#byPrefix.get(prefix);
-    return pool && isVisible(pool, caller) ? pool : undefined;
+    return pool && isVisible(pool, caller) && !lacksLogin(pool.upstream, caller) ? pool : undefined;
   }
 
   /** Unset once a reload has replaced the upstream. */
@@ -63,6 +67,12 @@ export class Registry {
   }
 
   visibleTo(caller: Caller): readonly ConnectionPool[] {
+    const granted = this.grantedTo(caller);
+    return this.hasCallerLogins ? granted.filter(({ upstream }) => !lacksLogin(upstream, caller)) : granted;
+  }
+
+  /** Also those to which the caller has yet to log in. */
+  grantedTo(caller: Caller): readonly ConnectionPool[] {
     return caller.grants || caller.profile ? this.pools.filter((pool) => isVisible(pool, caller)) : this.pools;
   }
 
@@ -97,6 +107,7 @@ export class Registry {
       if (!changes || changes.names || changes.access) changed.push(pool);
       return pool;
     });
+    this.hasCallerLogins = this.pools.some(({ upstream }) => upstream.callerLogins);
     this.#byPrefix = new Map(this.pools.map((pool) => [pool.upstream.names.prefix, pool]));
     return { gone: gone.map(({ upstream }) => upstream), changed: changed.map(({ upstream }) => upstream) };
   }

@@ -9,6 +9,7 @@ import type { Caller } from '../../protocol/caller.js';
 import { asObject } from '../../protocol/json/json.js';
 import type { Era } from '../../protocol/vocabulary.js';
 import type { Log } from '../../telemetry/log.js';
+import { actsAsCaller } from '../../upstream/oauth/callers/kinds.js';
 import { loginChanged, loginFingerprint } from '../../upstream/oauth/fingerprint.js';
 import { Bulkheads } from '../../upstream/queues/bulkheads.js';
 import { Incidents } from '../../upstream/reliability.js';
@@ -28,6 +29,7 @@ import {
   type ServerFacts,
   type Surroundings,
 } from '../sharing.js';
+import { CallerLogins } from './caller-logins.js';
 import type { StateLedger } from './client-state.js';
 import { Eras } from './eras.js';
 import type { RateCounts } from './rate-counts.js';
@@ -43,6 +45,9 @@ export interface UpstreamOptions {
   expectedEra: Era | undefined;
   ledger: StateLedger;
   log: Log;
+  stateSecret: () => string;
+  /** A caller has logged in to the server, or out of it. */
+  loginChanged: (upstream: Upstream, caller: Caller) => void;
   /** Entries may have been invalidated. */
   invalidated: (upstream: Upstream) => void;
 }
@@ -83,6 +88,8 @@ export class Upstream implements ServerFacts {
   readonly redact: (text: string) => string;
   /** The OAuth login that its connections and entries belong to. */
   readonly login: string;
+  /** Set where each caller acts as itself, and nobody as the operator. */
+  readonly callerLogins: CallerLogins | undefined;
   #identity: string | undefined;
   #readOnlyTools: Matcher;
   #writes: Declaration[];
@@ -101,10 +108,20 @@ export class Upstream implements ServerFacts {
       ledger,
       log,
       invalidated,
+      stateSecret,
+      loginChanged: changed,
     }: UpstreamOptions,
   ) {
     this.login = loginFingerprint(server.endpoint);
     this.name = server.name;
+    this.callerLogins = actsAsCaller(server.endpoint)
+      ? new CallerLogins(server.name, server.endpoint, {
+          records: storage.shared?.records,
+          secret: stateSecret,
+          log,
+          changed: (caller) => changed(this, caller),
+        })
+      : undefined;
     this.observations = observations;
     this.keptResults = keptResults;
     this.rateCounts = rateCounts;
@@ -118,7 +135,8 @@ export class Upstream implements ServerFacts {
     this.replica = !soleClient && !!storage.shared?.spansMachines;
     this.surroundings = surroundingsOf(server.endpoint);
     const savable = server.endpoint.type !== 'in-process' && server.endpoint.type !== 'unusable';
-    const store = savable ? storage.local : undefined;
+    // A caller's lists end with its login, so they are not saved.
+    const store = savable && !this.callerLogins ? storage.local : undefined;
     this.listDocuments = store && new ListDocuments(store, server.name, listedServerKey(this));
     this.bulkheads = new Bulkheads(server, limits);
     this.cache = new Cache(server, {

@@ -6,7 +6,7 @@ import { within } from '../../base/waiting.js';
 import type { OAuthConfig } from '../../config/types.js';
 
 const TIMEOUT_MINUTES = 10;
-const LOOPBACK_URI = /^(http:\/\/(localhost|127(?:\.\d+){3}|\[::1\]))(?::(\d+))?([/?].*)?$/i;
+export const LOOPBACK_URI = /^(http:\/\/(localhost|127(?:\.\d+){3}|\[::1\]))(?::(\d+))?([/?].*)?$/i;
 
 /** Where the browser comes back to at the end of a login. */
 export interface Callback {

@@ -1,9 +1,10 @@
 import type { Endpoint, HttpEndpoint, OAuthConfig } from '../../config/types.js';
+import { actsAsCaller } from './callers/kinds.js';
 import { type Login, LoginFile } from './store.js';
 
-/** An `Authorization` header, configured for the server or for a client, wins over OAuth. */
+/** An `Authorization` header, configured for the server or for a client, wins over the operator's login, and so does a caller's own token. */
 export function mayUseOAuth(endpoint: Endpoint): endpoint is HttpEndpoint {
-  return 'url' in endpoint && endpoint.headers.authorization === undefined;
+  return 'url' in endpoint && endpoint.headers.authorization === undefined && !actsAsCaller(endpoint);
 }
 
 /** Whether the config holds all that it takes to get a token. */

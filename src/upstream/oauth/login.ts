@@ -19,7 +19,7 @@ import { signedByKey } from './client-key.js';
 import { discoverIssuer, usesEntra } from './discovery.js';
 import { usesNoBrowser } from './fingerprint.js';
 import { clientOf, fetchFn, reach, reasonOf, requireSameIssuer, toTokens } from './issuer.js';
-import { type Callback, listenForCallback } from './callback.js';
+import { type Callback, listenForCallback, LOOPBACK_URI } from './callback.js';
 import { logInAsClient } from './renewal.js';
 import { type IssuerInfo, type Login, LoginError, LoginFile } from './store.js';
 
@@ -89,7 +89,7 @@ async function revocationEndpoint(issuer: string): Promise<unknown> {
 }
 
 /** A server's 401 may be the only place that names its metadata and its scopes. */
-async function challengeOf(endpoint: HttpEndpoint): Promise<string> {
+export async function challengeOf(endpoint: HttpEndpoint): Promise<string> {
   const { type, url, headers } = endpoint;
   const response = await reach(url, {
     redirect: 'manual',
@@ -107,6 +107,26 @@ async function authorize(
   callback: Callback,
   visit: (url: URL) => void,
 ): Promise<Login> {
+  const { page, authorization } = await beginAuthorization(endpoint, discovered, callback);
+  visit(page);
+  return finishAuthorization(endpoint, authorization, await callback.answer());
+}
+
+/** What must be kept while the browser is at the issuer. */
+export interface Authorization {
+  discovered: IssuerInfo;
+  /** As it was asked for. */
+  scope: string | undefined;
+  registration: Login['registration'];
+  codeVerifier: string;
+  redirectUri: string;
+}
+
+export async function beginAuthorization(
+  endpoint: HttpEndpoint,
+  discovered: IssuerInfo,
+  callback: Pick<Callback, 'url' | 'state'>,
+): Promise<{ page: URL; authorization: Authorization }> {
   const { issuer, metadata, resource } = discovered;
   const scope = endpoint.oauth?.offlineAccess === false ? discovered.scope : withOfflineAccess(discovered);
   const registration = await identifyClient(endpoint, { ...discovered, scope }, callback.url);
@@ -128,8 +148,20 @@ async function authorize(
   if (!/^https?:$/.test(authorizationUrl.protocol)) {
     throw new Error(`its login page is not a web page, but a ${excerpt(authorizationUrl.protocol)} address`);
   }
-  visit(authorizationUrl);
-  const answer = await callback.answer();
+  return {
+    page: authorizationUrl,
+    authorization: { discovered, scope, registration, codeVerifier, redirectUri: callback.url },
+  };
+}
+
+/** `answer` is the query that the issuer sent the browser back with. */
+export async function finishAuthorization(
+  endpoint: HttpEndpoint,
+  { discovered, scope, registration, codeVerifier, redirectUri }: Authorization,
+  answer: URLSearchParams,
+): Promise<Login> {
+  const { issuer, metadata, resource } = discovered;
+  const shared = { metadata, resource, clientInformation: clientOf(endpoint, { registration }) };
   const iss = issuerIn(answer, discovered);
   // Not even an error is believed of another issuer: RFC 9207, section 2.4.
   const issParameterSupported = metadata?.authorization_response_iss_parameter_supported === true;
@@ -140,7 +172,7 @@ async function authorize(
     const remedy = remedyFor(answer.get('error'), scope !== discovered.scope);
     throw new Error(`the login was refused: ${excerpt(reason, 300)}${remedy ? `. ${remedy}` : ''}`);
   }
-  const proof = { authorizationCode, codeVerifier, iss, redirectUri: callback.url };
+  const proof = { authorizationCode, codeVerifier, iss, redirectUri };
   const tokens = await exchangeAuthorization(issuer, {
     ...shared,
     ...proof,
@@ -186,20 +218,26 @@ async function identifyClient(
   if (oauth?.clientMetadataUrl && discovered.metadata?.client_id_metadata_document_supported) {
     return { client_id: oauth.clientMetadataUrl };
   }
-  return register(discovered, redirectUri);
+  return register(oauth, discovered, redirectUri);
 }
 
-function register({ issuer, metadata, scope }: IssuerInfo, redirectUri: string): Promise<Login['registration']> {
+function register(
+  oauth: HttpEndpoint['oauth'],
+  { issuer, metadata, scope }: IssuerInfo,
+  redirectUri: string,
+): Promise<Login['registration']> {
   if (metadata && !metadata.registration_endpoint) {
     const document = metadata.client_id_metadata_document_supported ? ' or "oauth.clientMetadataUrl",' : '';
     throw new Error(
       `${issuer} does not let clients register themselves. Set "oauth.clientId"${document} and "oauth.redirectUri"`,
     );
   }
+  const isLocal = LOOPBACK_URI.test(redirectUri);
   const methods = metadata?.token_endpoint_auth_methods_supported;
   const clientMetadata = {
     client_name: PRODUCT.name,
-    application_type: 'native',
+    // A caller's browser comes back to the proxy's own address.
+    application_type: oauth?.perCaller && !isLocal ? 'web' : 'native',
     redirect_uris: [redirectUri],
     grant_types: ['authorization_code', 'refresh_token'],
     response_types: ['code'],

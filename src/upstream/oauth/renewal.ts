@@ -85,7 +85,7 @@ export async function logInAsClient(endpoint: HttpEndpoint, previous?: Login, ch
 }
 
 /** Resolves to a login without tokens if it has ended for certain. */
-async function refresh(endpoint: HttpEndpoint, login: Login): Promise<Login> {
+export async function refresh(endpoint: HttpEndpoint, login: Login): Promise<Login> {
   const { issuer, metadata, resource, registration } = login;
   const refreshToken = login.tokens?.refresh;
   if (refreshToken === undefined) return { ...login, tokens: undefined };

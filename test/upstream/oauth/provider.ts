@@ -77,7 +77,7 @@ export async function startProvider() {
     const outcome = { login: { accountId: state.user }, consent: { grantId: await grant.save() } };
     return provider.interactionFinished(request, response, outcome);
   }
-  return state;
+  return Object.assign(state, { oidc: provider, privateKey });
 }
 
 export type TestProvider = Awaited<ReturnType<typeof startProvider>>;

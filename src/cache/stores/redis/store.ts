@@ -14,6 +14,7 @@ import type { Journal, JournalReader, RateCount, SharedStore } from '../shared-s
 import { exchange } from './exchange.js';
 import { RedisJournal } from './journal.js';
 import { RedisLink } from './link.js';
+import { RedisRecords } from './records.js';
 
 /** In every key, so that releases with different formats never read each other's. */
 const PREFIX = 'mcp-federate:v1';
@@ -27,6 +28,7 @@ export class RedisStore implements SharedStore {
   readonly spansMachines = true;
   /** Names the database to other proxies on this machine. */
   readonly id: string;
+  readonly records: RedisRecords;
   readonly #link: RedisLink;
   #limiter: RateLimiterRedis | undefined;
 
@@ -39,6 +41,7 @@ export class RedisStore implements SharedStore {
     const { host, pathname } = new URL(url);
     this.id = digest(host + pathname).slice(0, 8);
     this.#link = new RedisLink(url, log, probe);
+    this.records = new RedisRecords(this.#link);
     local?.copyFrom(this);
   }
 

@@ -95,9 +95,10 @@ export class Subscriptions {
     for (const subscription of this.#byConnection.get(connection)?.relatedTo([]) ?? []) this.#catchUp(subscription);
   }
 
-  /** Routes anew the subscriptions to these upstreams, and those that have no server. */
-  move(changed: readonly Upstream[]): void {
-    for (const own of this.#byListener.values()) {
+  /** Routes anew the subscriptions to these upstreams, and those that have no server: of one caller, or of all. */
+  move(changed: readonly Upstream[], only?: { id: string }): void {
+    for (const [{ client }, own] of this.#byListener) {
+      if (only && only.id !== client.caller.id) continue;
       for (const subscription of own.values()) {
         if (subscription.binding && !changed.includes(subscription.binding.connection.upstream)) continue;
         this.#unbind(subscription);

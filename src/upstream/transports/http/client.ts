@@ -1,9 +1,14 @@
 import { PRODUCT } from '../../../protocol/vocabulary.js';
 import { outboundAgent } from '../../../base/outbound-agent.js';
 import { ignore, within } from '../../../base/waiting.js';
-import type { OAuthCredentials } from '../../oauth/credentials.js';
 import type { Cookies } from './cookies.js';
-import { Exchange, type ExchangeContext, type HttpRequest, type ResponseHandler } from './exchange.js';
+import {
+  type Credentials,
+  Exchange,
+  type ExchangeContext,
+  type HttpRequest,
+  type ResponseHandler,
+} from './exchange.js';
 import { answerIn, type HttpReply } from './replies.js';
 import type { TransportHost } from '../transport.js';
 
@@ -17,7 +22,7 @@ export class HttpClient implements ExchangeContext {
 
   constructor(
     headers: Record<string, string>,
-    readonly credentials: OAuthCredentials | undefined,
+    readonly credentials: Credentials | undefined,
     readonly host: TransportHost,
   ) {
     this.headers = { 'user-agent': `${PRODUCT.name}/${PRODUCT.version}`, accept: '*/*', ...headers };

@@ -33,10 +33,13 @@ export interface ResponseHandler {
   fail(failure: UpstreamFailure, denial?: HttpReply): void;
 }
 
+/** The operator's login, or a caller's. */
+export type Credentials = Pick<OAuthCredentials, 'authorization' | 'renew' | 'refusal'>;
+
 export interface ExchangeContext {
   readonly agent: Dispatcher;
   readonly headers: Record<string, string>;
-  readonly credentials: OAuthCredentials | undefined;
+  readonly credentials: Credentials | undefined;
   readonly host: TransportHost;
   cookies: Cookies | undefined;
   /** When the wait ends that the latest response asked for. */
