@@ -56,6 +56,8 @@ function asCommand(line: string): Command & { cwd: string } {
   const cwd = tempDir();
   writeConfig(/ log(in|out) /.test(line) ? { mcpServers: { wiki } } : config, join(cwd, 'mcp.json'));
   writeConfig(config, join(cwd, 'mcp-federate.json'));
+  const team = { clients: { ann: { token: 'token-of-ann' } }, stateSecret: 'a secret of the whole team' };
+  writeConfig({ ...team, mcpServers: { wiki: { ...wiki, oauth: { perCaller: true } } } }, join(cwd, 'team.json'));
   if (line.includes(' import')) rmSync(join(cwd, 'mcp-federate.json'));
   writeFileSync(join(cwd, 'arguments.json'), '{"userId": "42", "bio": "Hello"}');
   const local = line
@@ -92,7 +94,7 @@ it.each(using(/ login /))('$page: $line', async ({ line }) => {
   expect([(await login.exit).code, login.stdout()]).toEqual([0, expect.stringContaining('Logged in')]);
 });
 
-it.each(using(/mcp-federate (?!serve|login)/))('$page: $line', async ({ line }) => {
+it.each(using(/mcp-federate (?!serve|login )/))('$page: $line', async ({ line }) => {
   const command = asCommand(line);
   const run = await runProcess(command);
   expect(run).toMatchObject({ code: 0 });
