@@ -4,13 +4,15 @@ import { cancelOnHangUp } from '../downstream/http/response.js';
 import type { Dispatcher } from '../federation/pipeline/dispatcher.js';
 import type { Call } from '../protocol/call.js';
 import type { Caller } from '../protocol/caller.js';
-import { excerpt, messageOf } from '../protocol/errors.js';
-import { isObject, type JsonObject, parse } from '../protocol/json/json.js';
+import { excerpt, messageOf, RpcError } from '../protocol/errors.js';
+import { UpstreamFailure } from '../protocol/failure.js';
+import { isObject, type JsonObject, parse, stringify } from '../protocol/json/json.js';
+import type { Log } from '../telemetry/log.js';
 import { type Asker, dashboardCall } from './asker.js';
 import { complete, read, search } from './explorer.js';
 import { keepersIn, revokeLogins } from './logins/listing.js';
-import { purge } from './purge.js';
-import { sendData, sendProblem } from './respond.js';
+import { purge, purgeWithStore } from './purge.js';
+import { sendData, sendLine, sendProblem } from './respond.js';
 import { restart } from './restart.js';
 import { callTool, describeTool, searchTools } from './tools.js';
 
@@ -18,6 +20,15 @@ import { callTool, describeTool, searchTools } from './tools.js';
 interface Action<Field extends string = string> {
   fields: Record<Field, string | undefined>;
   run(asker: Asker, input: Record<Field, string>): Promise<object>;
+}
+
+/** The answer of an action that failed. */
+export interface Problem {
+  error: string;
+  /** The JSON-RPC error's `data`, as JSON. */
+  data?: string;
+  /** Set if the server got the request and gave no answer. */
+  mayHaveRun?: true;
 }
 
 const action = <Field extends string>(definition: Action<Field>): Action => definition;
@@ -28,6 +39,10 @@ export const ACTIONS: Record<string, Action> = {
   purge: action({
     fields: { glob: '*' },
     run: async ({ dispatcher }, { glob }) => ({ purged: await purge(dispatcher, glob) }),
+  }),
+  'purge-with-store': action({
+    fields: { glob: undefined },
+    run: async ({ dispatcher }, { glob }) => ({ purged: await purgeWithStore(dispatcher, glob) }),
   }),
   restart: action({ fields: { server: undefined }, run: (asker, { server }) => restart(asker, server) }),
   logout: action({
@@ -71,11 +86,25 @@ export async function act(
     cancelOnHangUp(response, call.cancellation);
     return call;
   };
+  const report = (progress: object): void => {
+    if (!response.writableEnded && !response.writableNeedDrain) sendLine(response, { progress });
+  };
+  const finish = (status: number, answer: object): unknown =>
+    response.headersSent ? sendLine(response, answer).end() : sendData(response, status, answer);
   try {
-    sendData(response, 200, await asked.run({ dispatcher, caller, callFor }, input));
+    finish(200, await asked.run({ dispatcher, caller, callFor, report }, input));
   } catch (error) {
-    sendProblem(response, 422, log.redact(messageOf(error)));
+    finish(422, problemOf(error, log));
   }
+}
+
+function problemOf(error: unknown, log: Log): Problem {
+  const data = error instanceof RpcError ? error.data : undefined;
+  return {
+    error: log.redact(messageOf(error)),
+    data: data === undefined ? undefined : log.redact(stringify(data)),
+    mayHaveRun: (error instanceof UpstreamFailure && error.mayBeRunning) || undefined,
+  };
 }
 
 /** A misspelt key is refused: a purge that overlooked `glob` would end every entry. */

@@ -9,6 +9,8 @@ export interface Asker {
   caller: Caller;
   /** The call is cancelled when the browser stops waiting. */
   callFor: (method: string, params: JsonObject) => Call;
+  /** Sends a line ahead of the answer, which then becomes the last line. */
+  report: (progress: object) => void;
 }
 
 const clientIdOf = (caller: Caller): string => `dashboard\n${caller.id}`;

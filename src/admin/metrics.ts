@@ -40,6 +40,7 @@ function upstreamFamilies(status: Status): Family[] {
     ['upstream_health', 'gauge', '1 for how the upstream serves its clients.', healths],
     ['upstream_recent_crashes', 'gauge', 'Crashes in the last ten minutes.', each((it) => it.recentCrashes)],
     ['upstream_restarts_total', 'counter', 'Restarts and reconnections.', each((it) => it.restarts)],
+    ['upstream_sent_bytes_total', 'counter', 'Results sent to clients.', each((it) => it.sentBytes)],
     ['upstream_connections', 'gauge', 'Connections to the upstream.', each((it) => it.connections)],
     ['upstream_active_requests', 'gauge', 'Requests that the upstream is working on.', each((it) => it.active)],
     ['upstream_queued_requests', 'gauge', 'Requests waiting for their turn.', each((it) => it.queued)],

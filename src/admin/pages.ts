@@ -7,6 +7,7 @@ import { act, ACTIONS } from './actions.js';
 import { globWarnings } from './globs/warnings.js';
 import { keepersIn, listLogins } from './logins/listing.js';
 import { metrics, METRICS_TYPE } from './metrics.js';
+import { countStored } from './purge.js';
 import { send, sendData, sendProblem } from './respond.js';
 import { status, statusWithLogins } from './status.js';
 
@@ -61,6 +62,9 @@ function routes(dispatcher: Dispatcher): Map<string, Route> {
     sendData(response, 200, { logins: await listLogins(keepersIn(dispatcher)) }),
   );
   getAsAdmin('/api/globs', ({ response }) => sendData(response, 200, { warnings: globWarnings(dispatcher) }));
+  getAsAdmin('/api/stored', async ({ response }) =>
+    sendData(response, 200, { entries: await countStored(dispatcher) }),
+  );
   for (const [name, action] of Object.entries(ACTIONS)) {
     const serve = forAdmins(({ request, response }, caller) => act(action, dispatcher, caller, request, response));
     table.set(`/api/${name}`, { methods: ['POST'], serve });

@@ -31,6 +31,15 @@ export function sendData(response: ServerResponse, status: number, data: object)
   send(response, status, 'application/json', JSON.stringify(data));
 }
 
+/** Begins or continues a response of JSON lines. Its status is 200, whatever comes later. */
+export function sendLine(response: ServerResponse, data: object): ServerResponse {
+  if (!response.headersSent) {
+    response.writeHead(200, { ...HEADERS, 'content-type': 'application/x-ndjson', 'x-accel-buffering': 'no' });
+  }
+  response.write(`${JSON.stringify(data)}\n`);
+  return response;
+}
+
 export function sendProblem(response: ServerResponse, status: number, error: string): void {
   sendData(response, status, { error });
 }

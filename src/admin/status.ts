@@ -1,3 +1,4 @@
+import { digest } from '../base/digest.js';
 import type { CacheCounters } from '../cache/entries/counters.js';
 import { advise } from '../federation/advice/advice.js';
 import type { Advice, Suggestion } from '../federation/advice/types.js';
@@ -5,6 +6,8 @@ import { ALL_KINDS, type CoreKind, extensionFor } from '../federation/catalog/ki
 import type { Dispatcher } from '../federation/pipeline/dispatcher.js';
 import type { ConnectionPool } from '../federation/servers/pool.js';
 import { OPERATOR } from '../protocol/caller.js';
+import { excerpt } from '../protocol/errors.js';
+import { asString } from '../protocol/json/json.js';
 import { type Era, PRODUCT } from '../protocol/vocabulary.js';
 import { LATENCY_BOUNDS, type RequestRecord, type Series } from '../telemetry/activity.js';
 import { type Bin, quantile } from '../telemetry/latencies.js';
@@ -28,6 +31,10 @@ export interface UpstreamStatus extends UpstreamHealth {
   counts: Record<CoreKind, number>;
   /** The size of its tools' definitions, as they are listed. */
   toolBytes: number;
+  /** Changes whenever one of its lists does, on any connection. */
+  listsVersion: string;
+  /** Of the responses that carried its tool results, reads and prompts to clients. */
+  sentBytes: number;
   connections: number;
   restarts: number;
   /** Of clients' requests to it. Null before the first. */
@@ -40,10 +47,18 @@ export interface UpstreamStatus extends UpstreamHealth {
   suggestions: Suggestion[];
 }
 
+export interface RecentRequest extends RequestRecord {
+  /** A listed tool's name on its server. A long prefix may have left nothing of it in `target`. */
+  ownName?: string;
+}
+
 /** One snapshot behind `status`, the metrics and the dashboard. It holds no secrets and no contents. */
 export interface Status {
   version: string;
   uptimeMs: number;
+  configFile?: string;
+  /** Set for a stdio proxy, which serves one window of a client. */
+  window?: { client: string; folder: string; pid: number };
   /** Legacy sessions and modern listen streams. */
   listeners: number;
   /** `redisUp` is unset without Redis. */
@@ -57,16 +72,30 @@ export interface Status {
   latencies: Bin[];
   latencyBounds: readonly number[];
   requests: Series[];
-  recent: RequestRecord[];
+  recent: RecentRequest[];
+  olderFailures: RecentRequest[];
 }
 
 export function status(dispatcher: Dispatcher, { withAdvice = true } = {}): Status {
   const { registry, notifier, observer, observations, storage, config, log } = dispatcher;
   const { activity } = observer;
   const advice = withAdvice ? advise(observations.history(), config) : undefined;
+  const { soleClient } = registry;
+  const tools = new Map(registry.pools.map((pool) => [pool.upstream.name, pool.representative.catalog.list('tools')]));
+  const shown = (record: RequestRecord): RecentRequest => {
+    const { method, upstream, target, error } = record;
+    const own = method === 'tools/call' ? tools.get(upstream)?.byExposed(target)?.own : undefined;
+    return { ...record, target: log.redact(target), ownName: own && log.redact(own), error: log.redact(error) };
+  };
   return {
     version: PRODUCT.version,
     uptimeMs: Math.round(process.uptime() * 1000),
+    configFile: config.file,
+    window: soleClient && {
+      client: excerpt(log.redact(asString(soleClient.info?.name) ?? 'an unnamed client')),
+      folder: process.cwd(),
+      pid: process.pid,
+    },
     listeners: notifier.size,
     cache: {
       bytes: storage.memory.bytes,
@@ -78,9 +107,8 @@ export function status(dispatcher: Dispatcher, { withAdvice = true } = {}): Stat
     latencies: activity.latencies(),
     latencyBounds: LATENCY_BOUNDS,
     requests: activity.series(),
-    recent: activity
-      .recent()
-      .map((record) => ({ ...record, target: log.redact(record.target), error: log.redact(record.error) })),
+    recent: activity.recent().map(shown),
+    olderFailures: activity.olderFailures().map(shown),
   };
 }
 
@@ -117,6 +145,8 @@ function upstreamStatus(
         sum + (upstream.access.named(OPERATOR, 'tools', own, exposed) ? tools.encoded.sizeOf(at) : 0),
       0,
     ),
+    listsVersion: listsVersion(pool),
+    sentBytes: observer.activity.sentBytes(server.name),
     connections: connections.filter(({ asleep }) => !asleep).length,
     active: bulkheads.active,
     queued: bulkheads.queued,
@@ -125,4 +155,14 @@ function upstreamStatus(
     advice,
     suggestions: advice?.rules.filter(({ rule }) => rule.match !== undefined).slice(0, MAX_SUGGESTIONS) ?? [],
   };
+}
+
+const serials = new WeakMap<object, number>();
+let lastSerial = 0;
+
+/** A list keeps its array of items until they change. */
+function listsVersion({ connections }: ConnectionPool): string {
+  const lists = connections.flatMap(({ catalog }) => ALL_KINDS.map((kind) => catalog.list(kind).items));
+  for (const items of lists) if (!serials.has(items)) serials.set(items, ++lastSerial);
+  return digest(lists.map((items) => serials.get(items)).join());
 }

@@ -1,8 +1,10 @@
 // The dashboard's actions for trying a tool.
+import { isUtf8 } from 'node:buffer';
 import { listAll, type Listed } from '../federation/routing/by-name.js';
 import { excerpt, messageOf } from '../protocol/errors.js';
 import {
   asArray,
+  asNumber,
   asObject,
   asString,
   isObject,
@@ -14,14 +16,21 @@ import {
 import { decodeResult, needsInput } from '../protocol/results.js';
 import type { Asker } from './asker.js';
 import { type Content, type Matches, pageOf, type Search } from './explorer.js';
-import { type FormField, fieldsOf } from './tool-fields.js';
+import { type Shape, shapesOf } from './tool-fields.js';
 
 export interface ToolForm {
   name: string;
   server: string;
   description: string;
   readOnly: boolean;
-  fields: FormField[];
+  /** The first is that of the arguments as a whole. */
+  shapes: Shape[];
+}
+
+export interface ToolProgress {
+  done?: number;
+  total?: number;
+  message: string;
 }
 
 export interface ToolOutcome {
@@ -42,11 +51,12 @@ export async function searchTools(asker: Asker, { query, server, page }: Search)
   const words = query.toLowerCase().split(/\s+/);
   const has = (text: string): boolean => words.every((word) => text.toLowerCase().includes(word));
   const tools = (await toolsOf(asker))
-    .map(({ name, connection, item: { value } }) => ({
+    .map(({ name, own, connection, item: { value } }) => ({
       id: name,
       isTemplate: false,
       server: connection.upstream.name,
-      name: asString(value.title) ?? name,
+      // A long prefix may have left nothing of the tool's own name.
+      name: asString(value.title) ?? (name.endsWith(own) ? name : own),
       description: asString(value.description) ?? '',
     }))
     .filter((tool) => (!server || tool.server === server) && has(`${tool.id} ${tool.name} ${tool.description}`))
@@ -69,13 +79,24 @@ export async function describeTool(asker: Asker, name: string): Promise<ToolForm
     server: connection.upstream.name,
     description: redact(asString(item.value.description) ?? ''),
     readOnly: connection.upstream.isReadOnly(own, item),
-    fields: fieldsOf(item.value.inputSchema, redact),
+    shapes: shapesOf(item.value.inputSchema, redact),
   };
 }
 
 /** The arguments come as JSON text, so that the browser rounds no number. */
-export async function callTool({ dispatcher, callFor }: Asker, name: string, json: string): Promise<ToolOutcome> {
-  const call = callFor('tools/call', { name, arguments: parseArguments(json, dispatcher.limits.nesting) });
+export async function callTool(
+  { dispatcher, callFor, report }: Asker,
+  name: string,
+  json: string,
+): Promise<ToolOutcome> {
+  const { limits, log } = dispatcher;
+  const params = { name, arguments: parseArguments(json, limits.nesting), _meta: { progressToken: 'dashboard' } };
+  const call = callFor('tools/call', params);
+  call.notify = (method, { progress, total, message }) => {
+    if (method !== 'notifications/progress') return;
+    const text = excerpt(log.redact(asString(message) ?? ''));
+    report({ done: asNumber(progress), total: asNumber(total), message: text } satisfies ToolProgress);
+  };
   const startedAt = performance.now();
   const answer = await dispatcher.handle(call);
   const ms = performance.now() - startedAt;
@@ -84,13 +105,27 @@ export async function callTool({ dispatcher, callFor }: Asker, name: string, jso
   const parts = asArray(content).filter(isObject).map(contentOf);
   if (structuredContent !== undefined) parts.push({ ...asJson(structuredContent), uri: 'structuredContent' });
   let blanked = false;
-  const shown = (text: string | undefined): string | undefined => {
-    const redacted = text && dispatcher.log.redact(text);
+  const shown = (text: string): string => {
+    const redacted = log.redact(text);
     blanked ||= redacted !== text;
     return redacted;
   };
-  const contents = parts.map((part) => ({ ...part, uri: shown(part.uri), text: shown(part.text) }));
+  const contents = parts.map(({ uri, mimeType, text, blob }) => ({
+    uri: uri && shown(uri),
+    mimeType: mimeType && shown(mimeType),
+    text: text && shown(text),
+    blob: blob && redactBlob(blob, shown),
+  }));
   return { isError: isError === true, contents, blanked, cache: call.route.cache, ms };
+}
+
+function redactBlob(base64: string, redact: (text: string) => string): string {
+  const bytes = Buffer.from(base64, 'base64');
+  const text = bytes.toString();
+  const redacted = redact(text);
+  if (redacted === text) return base64;
+  // Binary data with a part replaced would look whole, and be damaged.
+  return Buffer.from(isUtf8(bytes) ? redacted : '[redacted]').toString('base64');
 }
 
 function parseArguments(json: string, nesting: number): JsonObject {

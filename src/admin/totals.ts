@@ -2,7 +2,7 @@ import type { CacheCounters } from '../cache/entries/counters.js';
 import type { BypassReason } from '../cache/policy.js';
 import type { Counts } from '../federation/servers/upstream.js';
 
-const CUMULATIVE = ['hits', 'misses', 'shared', 'stale', 'evictions', 'invalidations', 'savedMs'] as const;
+const CUMULATIVE = ['hits', 'misses', 'shared', 'stale', 'refreshes', 'evictions', 'invalidations', 'savedMs'] as const;
 
 /** A server's counts since the process began, as its request counts are: with those of the entries that edits replaced. */
 export function totals(present: Counts, replaced: readonly Counts[]): { restarts: number; cache: CacheCounters } {

@@ -111,6 +111,7 @@ export class ReadThrough {
       if (!isOutage(error) || !index.holds(entry) || age(entry.lifetime, Date.now()) === 'dead') throw error;
       if (!stillUnchanged(entry.files)) throw error;
       index.counters.stale++;
+      index.counters.refreshes++;
       return respond(request, entry.answer, 'stale');
     });
   }
@@ -123,7 +124,10 @@ export class ReadThrough {
     const call = { ...detachedCall(method, params), client };
     void this.#replace(entry, { ...request, call })
       .catch(ignore)
-      .then(() => (entry.revalidating = false));
+      .then(() => {
+        entry.revalidating = false;
+        this.options.index.counters.refreshes++;
+      });
   }
 
   #countSaving(counter: 'hits' | 'shared' | 'stale', { upstreamMs }: Answer): void {

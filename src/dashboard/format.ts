@@ -11,6 +11,12 @@ export const percent = (ratio: number | null): string => (ratio === null ? NONE 
 export const size = (bytes: number): string => formatSize(bytes, figure);
 export const clock = (at: number): string => new Date(at).toTimeString().slice(0, 8);
 
+/** With its day, unless that is today. */
+export function moment(at: number): string {
+  const day = new Date(at).toDateString();
+  return day === new Date().toDateString() ? clock(at) : `${clock(at)} on ${day}`;
+}
+
 /** Finer than the CLI's durations, since latencies are often fractions of a millisecond. */
 export function duration(ms: number | null): string {
   if (ms === null) return NONE;

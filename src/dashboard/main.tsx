@@ -1,5 +1,6 @@
 import { render, type VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
+import type { Status } from '../admin/status.js';
 import { useAddress } from './address.js';
 import { Unauthorized, token } from './api.js';
 import { Explorer } from './explorer/explorer.js';
@@ -11,24 +12,25 @@ import { Requests, type RequestsView } from './overview/requests.js';
 import { Upstreams } from './overview/upstreams.js';
 import { SignIn } from './sign-in.js';
 import { Summary } from './summary.js';
+import { forgetAll } from './tab-storage.js';
 import { Tools } from './tools/tools.js';
+import { forgetTrials } from './tools/trials.js';
 
 const VIEWS = { overview: 'Overview', explorer: 'Explorer', tools: 'Tools' };
 
 function Dashboard(): VNode {
-  const [attempt, setAttempt] = useState(0);
-  const { status, samples, failure } = useLiveStatus(attempt);
+  const { status, samples, failure, retry, reset } = useLiveStatus();
   const address = useAddress();
   const view = Object.hasOwn(VIEWS, address.view) ? address.view : 'overview';
   // Each view's link leads back to where it was left.
   const lastHash = useRef<Record<string, string>>({}).current;
   if (view !== 'overview') lastHash[view] = location.hash;
   const [requestsView, setRequestsView] = useState<RequestsView>({ filter: '' });
-  const retry = (): void => setAttempt(attempt + 1);
   const signOut = (): void => {
-    token.forget();
+    forgetTrials();
+    forgetAll();
     setRequestsView({ filter: '' });
-    retry();
+    reset();
   };
   if (failure instanceof Unauthorized) return <SignIn refusal={failure} retry={retry} />;
   return (
@@ -49,10 +51,16 @@ function Dashboard(): VNode {
       </header>
       {failure && (
         <p class="problem disconnected" role="alert">
-          The proxy does not answer ({failure.message}). The figures below are out of date; trying again.
+          {describeOutage(failure, status)}
         </p>
       )}
       <main>
+        {status?.window && (
+          <p class="quiet">
+            The proxy of one <strong>{status.window.client}</strong> window, in <code>{status.window.folder}</code> (pid{' '}
+            {status.window.pid}).
+          </p>
+        )}
         {status?.rejectedReload && (
           <p class="problem" role="alert">
             <strong>
@@ -68,13 +76,25 @@ function Dashboard(): VNode {
           <div class={failure ? 'overview outdated' : 'overview'}>
             <Charts samples={samples} status={status} />
             <Upstreams status={status} />
-            <Requests recent={status.recent} view={requestsView} changed={setRequestsView} />
+            <Requests status={status} view={requestsView} changed={setRequestsView} />
             <Cache status={status} />
           </div>
         )}
       </main>
     </>
   );
+}
+
+function describeOutage(failure: Error, status: Status | undefined): string {
+  // `fetch` fails with a TypeError when nothing listens. A proxy that is only suspended lets it time out.
+  if (status?.window && failure instanceof TypeError) {
+    return (
+      'This window’s proxy has ended, and the figures below are its last. ' +
+      'A new one has another address: run “mcp-federate dashboard” again.'
+    );
+  }
+  const outdated = status ? 'The figures below are out of date; trying' : 'Trying';
+  return `The proxy does not answer (${failure.message}). ${outdated} again.`;
 }
 
 /** The `dashboard` command's secret comes in the fragment, and is taken out of the address bar. */

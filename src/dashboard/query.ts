@@ -2,6 +2,13 @@ import { useEffect, useState } from 'preact/hooks';
 
 /** Long enough that a word being typed makes one request. */
 export const TYPING_MS = 120;
+const RETRY_MS = 2000;
+
+interface QueryOptions {
+  delayMs?: number;
+  /** Asks again until it works. Only for what has no effect on a server. */
+  retry?: boolean;
+}
 
 interface QueryState<T> {
   value?: T;
@@ -11,19 +18,27 @@ interface QueryState<T> {
 }
 
 /** Fetches again whenever `inputs` change, and aborts the previous request, so that responses cannot overtake. */
-export function useQuery<T>(ask: (signal: AbortSignal) => Promise<T>, inputs: unknown[], delayMs = 0): QueryState<T> {
+export function useQuery<T>(
+  ask: (signal: AbortSignal) => Promise<T>,
+  inputs: unknown[],
+  { delayMs = 0, retry }: QueryOptions = {},
+): QueryState<T> {
   const [answer, setAnswer] = useState<{ value?: T; error?: Error; to?: unknown[] }>({});
   useEffect(() => {
     const asking = new AbortController();
     const settle = (outcome: Partial<QueryState<T>>): void => {
       if (!asking.signal.aborted) setAnswer({ ...outcome, to: inputs });
     };
-    const timer = setTimeout(() => {
+    const attempt = (): void => {
       ask(asking.signal).then(
         (value) => settle({ value }),
-        (error: Error) => settle({ error }),
+        (error: Error) => {
+          settle({ error });
+          if (retry && !asking.signal.aborted) timer = setTimeout(attempt, RETRY_MS);
+        },
       );
-    }, delayMs);
+    };
+    let timer = setTimeout(attempt, delayMs);
     return () => {
       clearTimeout(timer);
       asking.abort();

@@ -41,6 +41,7 @@ export class UpstreamFailure extends RpcError {
   readonly status: number | undefined;
   readonly refusal: number | undefined;
   readonly retryAfter: number | undefined;
+  readonly at = Date.now();
 
   constructor(
     readonly kind: FailureKind,

@@ -1,5 +1,7 @@
 import type { Call } from '../protocol/call.js';
-import { Cancelled, excerpt, messageOf } from '../protocol/errors.js';
+import { Cancelled, excerpt, messageOf, RpcError } from '../protocol/errors.js';
+import { type Json, stringify } from '../protocol/json/json.js';
+import { byteLength, type Payload } from '../protocol/json/payload.js';
 import { methodLabel, targetOf } from '../protocol/methods.js';
 import { EncodedResult, type Result, toolErrorText } from '../protocol/results.js';
 import { type Bin, combine, Latencies } from './latencies.js';
@@ -10,7 +12,11 @@ export const LATENCY_BOUNDS: readonly number[] = [
   0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250, 500, 750, 1e3, 1.2e3, 1.5e3, 2e3, 3e3, 5e3, 1e4, 3e4, 6e4,
 ];
 const RECENT = 100;
+const FAILURES_KEPT = 50;
 const MAX_ERROR_LENGTH = 1000;
+const MAX_DETAIL_LENGTH = 500;
+/** The methods whose results a client gives to its model. */
+const FOR_THE_MODEL = new Set(['tools/call', 'tasks/result', 'resources/read', 'prompts/get']);
 
 export type Outcome = 'ok' | 'error' | 'cancelled';
 
@@ -46,6 +52,8 @@ export class Activity {
   /** By upstream, then by method. */
   readonly #tallies = new Map<string, Map<string, Tally>>();
   readonly #recent: RequestRecord[] = [];
+  readonly #failures: RequestRecord[] = [];
+  readonly #sentBytes = new Map<string, number>();
   #count = 0;
 
   constructor(private readonly log: Log) {}
@@ -56,14 +64,16 @@ export class Activity {
     const method = methodLabel(call.method);
     let outcome: Outcome = 'ok';
     let reason = '';
-    if (!result) [outcome, reason] = error instanceof Cancelled ? ['cancelled', ''] : ['error', messageOf(error)];
-    else if (!(result instanceof EncodedResult) && result.isError === true) {
-      [outcome, reason] = ['error', toolErrorText(result)];
+    if (!result && error instanceof Cancelled) outcome = 'cancelled';
+    else if (!result) {
+      [outcome, reason] = ['error', this.#reason(messageOf(error), error instanceof RpcError ? error.data : undefined)];
+    } else if (!(result instanceof EncodedResult) && result.isError === true) {
+      [outcome, reason] = ['error', this.#reason(toolErrorText(result), result.structuredContent)];
     }
     const tally = this.#tallyOf(route.upstream, method);
     tally[outcome]++;
     tally.latencies.add(ms);
-    return (this.#recent[this.#count++ % RECENT] = {
+    const record: RequestRecord = {
       at: Date.now(),
       caller: call.client.caller.name,
       method,
@@ -71,10 +81,20 @@ export class Activity {
       upstream: route.upstream,
       cache: route.cache,
       outcome,
-      // Blanked first: a secret that was cut in two would not be recognised.
-      error: reason && excerpt(this.log.redact(reason), MAX_ERROR_LENGTH),
+      error: reason,
       ms,
-    });
+    };
+    if (outcome === 'error' && this.#failures.push(record) > FAILURES_KEPT) this.#failures.shift();
+    return (this.#recent[this.#count++ % RECENT] = record);
+  }
+
+  /** `response` holds a result, and is on its way to the client. */
+  sent({ method, route: { upstream } }: Call, response: Payload): void {
+    if (FOR_THE_MODEL.has(method)) this.#sentBytes.set(upstream, this.sentBytes(upstream) + byteLength(response));
+  }
+
+  sentBytes(upstream: string): number {
+    return this.#sentBytes.get(upstream) ?? 0;
   }
 
   series(): Series[] {
@@ -108,6 +128,18 @@ export class Activity {
     return [...this.#recent.slice(oldest), ...this.#recent.slice(0, oldest)].reverse();
   }
 
+  /** The latest failures that `recent` no longer has, newest first. */
+  olderFailures(): RequestRecord[] {
+    return this.#failures.filter((record) => !this.#recent.includes(record)).reverse();
+  }
+
+  #reason(text: string, data: Json | undefined): string {
+    const detail = data === undefined ? '' : stringify(data);
+    // Blanked first: a secret that was cut in two would not be recognised.
+    const shown = headAndTail(this.log.redact(text), MAX_ERROR_LENGTH);
+    return text.includes(detail) ? shown : `${shown}\n${headAndTail(this.log.redact(detail), MAX_DETAIL_LENGTH)}`;
+  }
+
   #tallyOf(upstream: string, method: string): Tally {
     let byMethod = this.#tallies.get(upstream);
     if (!byMethod) this.#tallies.set(upstream, (byMethod = new Map()));
@@ -115,4 +147,9 @@ export class Activity {
     if (!tally) byMethod.set(method, (tally = { ok: 0, error: 0, cancelled: 0, latencies: new Latencies() }));
     return tally;
   }
+}
+
+/** Python names the cause in a traceback's last line, and most other languages in its first. */
+function headAndTail(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length / 2)}…${text.slice(-length / 2)}` : text;
 }

@@ -10,6 +10,7 @@ export interface ChannelStatus {
   startupMs?: number;
   /** Why it is down, or why it last restarted. */
   lastError?: string;
+  lastErrorAt?: number;
   /** What to try while it is not serving, unless `lastError` says so itself. */
   remedy?: string;
   stderr: string[];
@@ -42,6 +43,7 @@ export class ChannelDiagnostics {
       state: shown,
       startupMs: startupMs && Math.round(startupMs),
       lastError: cause?.detail,
+      lastErrorAt: cause?.at,
       remedy: failing
         ? (this.#likelyRemedy ?? defaultRemedy(this.options.server, this.options.configFile, cause))
         : undefined,

@@ -31,3 +31,6 @@ export function useBrowser(prepare: () => Promise<unknown>) {
 export const region = (page: Page, name: string) => page.getByRole('region', { name, exact: true });
 export const button = (within: Page | Locator, name: string) => within.getByRole('button', { name, exact: true });
 export const textOf = (locator: Locator) => expect.poll(() => locator.innerText());
+export const field = (page: Page, name: string) => page.getByLabel(name, { exact: true });
+export const result = (page: Page) => page.getByRole('group', { name: 'Result' });
+export const row = (page: Page, server: string) => page.locator('tbody', { has: button(page, server) });

@@ -37,7 +37,7 @@ async function choose(page: Page, name: string) {
 it("shows a failing upstream's error and stderr unasked, as text", async () => {
   const { page, faults } = await open();
   await textOf(page.getByRole('banner')).toContain('1 of 2 upstreams failing');
-  await textOf(region(page, 'Upstreams')).toMatch(/Last error: .*3[^]*lib\s+up[^]*6 resources, 1 template/);
+  await textOf(region(page, 'Upstreams')).toMatch(/Last error, at .*3[^]*lib\s+up[^]*6 resources, 1 template/);
   await textOf(page.getByLabel('stderr of broken')).toContain(`${MARKUP} [redacted]`);
   expect([await page.evaluate('window.ran'), faults]).toEqual([undefined, []]);
 });
@@ -53,6 +53,7 @@ it('follows traffic in its charts and lists, suggests a rule, and purges', async
   await expect.poll(readings, { interval: 250 }).toMatch(/^[1-9].* a second.*\|[\d.]+ ms median.*\|100% of reads/);
   expect(await page.locator('.plot canvas').count()).toBe(3);
   await textOf(region(page, 'Cache')).toContain('{ "match": "lib://slow", "ttl": "1m" }');
+  await textOf(region(page, 'Cache')).toMatch(/make it a list[^]*mcp-federate tune --write --config .*config\.json/);
 
   await expect(client.read('mcp://lib/lib://missing')).rejects.toThrow();
   await textOf(region(page, 'Recent requests')).toContain('No such thing for [redacted]');

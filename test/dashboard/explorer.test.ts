@@ -12,7 +12,7 @@ import {
   textResult,
   tool,
 } from '../support/index.js';
-import { button, region, textOf, useBrowser } from './browser.js';
+import { button, region, result, textOf, useBrowser } from './browser.js';
 
 const PASSWORD = 'postgres';
 const base64 = (text: string) => Buffer.from(text).toString('base64');
@@ -79,7 +79,6 @@ const openPage = useBrowser(async () => {
 const open = (path = '/#explorer') => openPage(path, proxy, { permissions: ['clipboard-read', 'clipboard-write'] });
 const pick = (page: Page, name: string) =>
   page.locator('.finder li button', { has: page.getByText(name, { exact: true }) }).click();
-const result = (page: Page) => page.getByRole('group', { name: 'Result' });
 const heading = (page: Page) => region(page, 'Resource').getByRole('heading');
 
 it('names the URI that it read, and keeps search and resource in its address', async () => {
@@ -169,6 +168,31 @@ it('pages, starts each search at the top, and refreshes when a server comes up',
   expect(await finder.innerText()).not.toContain('missing');
 });
 
+it('keeps the place in a list across a reload and Back, recovers from a failed search, and trims a URI', async () => {
+  const { page } = await open('/#explorer?q=row');
+  const list = region(page, 'Resources').getByRole('list');
+  const place = () => list.evaluate((it: any) => it.scrollTop);
+  await list.getByRole('button').nth(40).click();
+  await textOf(result(page)).toContain('Text of');
+  const before = await place();
+  expect(before).toBeGreaterThan(1000);
+  await page.reload();
+  await expect.poll(place).toBe(before);
+  await button(page, 'Next').click();
+  await expect.poll(place).toBe(0);
+  await page.goBack();
+  await expect.poll(place).toBe(before);
+
+  await page.route('**/api/search', (route) => route.abort());
+  await page.getByLabel('Search resources').fill('void');
+  await textOf(region(page, 'Resources')).toContain('The search failed');
+  await page.unroute('**/api/search');
+  await textOf(region(page, 'Resources')).toContain('1 match');
+  await page.getByLabel('URI', { exact: true }).fill(' mcp://db/a://rows/7 ');
+  await page.keyboard.press('Enter');
+  await textOf(result(page)).toMatch(/Text of a:\/\/rows\/7$/);
+});
+
 it("calls a tool once from its schema's form, with exact values, and shows its answer as text", async () => {
   const { page, faults } = await open('/#tools');
   await textOf(region(page, 'Tools')).toContain('1 match\n');
@@ -186,7 +210,7 @@ it("calls a tool once from its schema's form, with exact values, and shows its a
   await button(page, 'Call').dblclick({ delay: 50 });
   await textOf(result(page)).toMatch(/ok[^]*is blanked out[^]*<\/script> on \[redacted\]/);
   expect(db!.requests('tools/call').map(({ text }) => /"arguments":(.*?})/.exec(text)?.[1])).toEqual([
-    '{"id":1234567890123456789,"note":"a \\"b\\"\\nc","colour":7,"engine":"sqlite","force":false,"tags":[1.10]}',
+    '{"id":1234567890123456789,"note":"a \\"b\\"\\nc","engine":"sqlite","tags":[1.10],"colour":7,"force":false}',
   ]);
 
   await button(page, 'Edit as JSON').click();

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
-import type { Page } from 'playwright-core';
 import { expect, it, vi } from 'vitest';
 import { ADMIN, MARKUP, SECRET, USER } from '../admin/library.js';
 import {
@@ -17,7 +16,7 @@ import {
 } from '../support/index.js';
 import { runOnTerminal } from '../cli/terminal.js';
 import { freePort } from '../support/unruly.js';
-import { button, region, textOf, useBrowser } from './browser.js';
+import { button, region, row, textOf, useBrowser } from './browser.js';
 
 const LONG_NAME = 'google_drive_personal_and_shared_folders';
 const REASON = `${'The row was looked for in every table. '.repeat(8)}No user 999 ${MARKUP}`;
@@ -66,7 +65,6 @@ const openPage = useBrowser(async () => {
 
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 const open = (options = {}) => openPage(`/#token=${ADMIN}`, proxy, options);
-const row = (page: Page, name: string) => page.locator('tbody', { has: button(page, name) });
 const post = (action: string, body: object, token = ADMIN) =>
   fetch(new URL(`/api/${action}`, proxy.url), {
     method: 'POST',
@@ -127,12 +125,12 @@ it('purges what was typed, once, and keeps every count across an edit', async ()
   await textOf(region(page, 'Cache')).toContain('Type a glob');
   await page.getByLabel('URIs to purge').fill('a://1 ');
   await button(page, 'Purge').dblclick({ delay: 50 });
-  await textOf(region(page, 'Cache')).toMatch(/Entries\s+2[^]*Purged 1 entry/);
+  await textOf(region(page, 'Cache')).toMatch(/in memory\s+2[^]*Purged 1 entry/);
 
   const restarts = await metric('upstream_restarts_total{upstream="db"}');
   config.mcpServers.db.env.EDITED = '1';
   writeConfig(config, proxy.configPath);
-  await textOf(region(page, 'Cache')).toMatch(/Entries\s+0/);
+  await textOf(region(page, 'Cache')).toMatch(/in memory\s+0/);
   await textOf(row(page, 'db')).toContain('25%');
   expect(await metric('cache_reads_total{upstream="db",result="hit"}')).toBe(1);
   expect(await metric('upstream_restarts_total{upstream="db"}')).toBe(restarts);

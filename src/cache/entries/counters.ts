@@ -6,6 +6,8 @@ export interface CacheCounters {
   /** Reads answered by another read's upstream request. */
   shared: number;
   stale: number;
+  /** Attempts to replace an entry for a read that was answered `stale`. Each is in another counter too. */
+  refreshes: number;
   evictions: number;
   /** Entries removed before they expired. */
   invalidations: number;
@@ -24,6 +26,7 @@ export function newCounters(): CacheCounters {
     misses: 0,
     shared: 0,
     stale: 0,
+    refreshes: 0,
     evictions: 0,
     invalidations: 0,
     notCached,

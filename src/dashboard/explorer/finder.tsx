@@ -6,6 +6,7 @@ import { Badge } from '../badge.js';
 import { count, plural } from '../format.js';
 import { TYPING_MS, useQuery } from '../query.js';
 import { TextField } from '../text-field.js';
+import { forgetPlace, usePlace } from './place.js';
 
 const STEPS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
 const NAMES_SHOWN = 3;
@@ -22,44 +23,55 @@ interface FinderProps {
 
 /** Changes when a list may have, as when a server has come up. */
 export function listsVersion(upstreams: UpstreamStatus[]): string {
-  return JSON.stringify(upstreams.map(({ name, prefix, counts, state }) => [name, prefix, counts, state === 'up']));
+  return JSON.stringify(upstreams.map(({ name, listsVersion, state }) => [name, listsVersion, state === 'up']));
 }
 
 export function Finder({ title, placeholder, address, upstreams, search, chosen, choose }: FinderProps): VNode {
   const { params, go } = address;
   const wanted = { query: params.get('q') ?? '', server: params.get('server') ?? '', page: params.get('page') ?? '1' };
   const { query, server, page } = wanted;
-  const key = JSON.stringify(wanted);
+  const keyOf = (changes: Partial<Search> = {}): string => JSON.stringify([title, { ...wanted, ...changes }]);
+  const key = keyOf();
   const {
     value: matches,
     error,
     pending,
   } = useQuery(
-    async (signal) => ({ ...(await search(wanted, signal)), key }),
+    async (signal) => ({ ...(await search({ ...wanted, query: query.trim() }, signal)), key }),
     [key, listsVersion(upstreams)],
-    query ? TYPING_MS : 0,
+    { delayMs: query ? TYPING_MS : 0, retry: true },
   );
   const entries = matches?.entries ?? [];
   const tabStop = entries.find(({ id }) => id === chosen) ?? entries[0];
   const searching = pending && matches?.key !== key;
   const servers = new Set([...upstreams.map(({ name }) => name), server].filter(Boolean));
-  const turn = (pages: number): void => go('push', { page: String(Number(page) + pages) });
+  const place = usePlace(matches?.key, chosen);
+  const begin = (how: 'push' | 'replace', changes: Partial<Search>): void => {
+    const next = { ...wanted, page: '1', ...changes };
+    forgetPlace(keyOf(next));
+    go(how, { q: next.query, server: next.server, page: next.page === '1' ? '' : next.page });
+  };
+  const turn = (pages: number): void => begin('push', { page: String(Number(page) + pages) });
   return (
     <section class="card finder" aria-label={title} onKeyDown={moveFocus}>
       <TextField
         label={`Search ${title.toLowerCase()}`}
         placeholder={placeholder}
         value={query}
-        changed={(q) => go('replace', { q, page: '' })}
+        changed={(text) => begin('replace', { query: text })}
       />
       <div class="spread">
         <p class={error && !searching ? 'problem' : 'quiet'} role="status">
-          {searching ? 'Searching…' : matches ? tally(matches) : error?.message}
+          {searching
+            ? 'Searching…'
+            : matches
+              ? tally(matches)
+              : error && `The search failed, and is tried again: ${error.message}`}
         </p>
         <select
           aria-label="Server"
           value={server}
-          onChange={({ currentTarget }) => go('push', { server: currentTarget.value, page: '' })}
+          onChange={({ currentTarget }) => begin('push', { server: currentTarget.value })}
         >
           <option value="">All servers</option>
           {[...servers].map((name) => (
@@ -70,8 +82,8 @@ export function Finder({ title, placeholder, address, upstreams, search, chosen,
         </select>
       </div>
       <Gaps upstreams={upstreams.filter(({ name }) => !server || name === server)} />
-      {/* Another search gets another element, which is scrolled to its top. */}
-      <ul key={matches?.key} aria-busy={searching}>
+      {/* Another search gets another element, which starts at its top. */}
+      <ul key={matches?.key} aria-busy={searching} {...place}>
         {entries.map((entry) => (
           <li key={entry.id}>
             <button

@@ -5,6 +5,7 @@ import type { Address } from '../address.js';
 import { api } from '../api.js';
 import { CacheBadge } from '../badge.js';
 import { CopyButton } from '../buttons.js';
+import { Failure } from '../failure.js';
 import { duration } from '../format.js';
 import { useQuery } from '../query.js';
 import { TextField } from '../text-field.js';
@@ -36,8 +37,11 @@ export function Reader({ address, entry, pick }: ReaderProps): VNode {
   const draft = typed ?? proposed;
   const submit = (event: Event): void => {
     event.preventDefault();
-    if (!draft) return;
-    go('push', draft === proposed ? { uri: draft } : { ...withoutValues(params), template: '', uri: draft });
+    // A listed URI is sent byte for byte, but a pasted one often brings white space along.
+    const wanted = draft === proposed ? draft : draft.trim();
+    if (!wanted) return;
+    setTyped(undefined);
+    go('push', wanted === proposed ? { uri: wanted } : { ...withoutValues(params), template: '', uri: wanted });
     setSubmissions(submissions + 1);
   };
   return (
@@ -72,11 +76,7 @@ function Outcome({ uri, causes }: { uri: string; causes: unknown[] }): VNode {
         <CopyButton text={uri} what="the address that was read" />
       </p>
       {pending && <p class="quiet">Reading…</p>}
-      {!pending && error && (
-        <p class="problem" role="alert">
-          {error.message}
-        </p>
-      )}
+      {!pending && error && <Failure error={error} />}
       {reading && (
         <p class="quiet" role="status">
           <CacheBadge status={reading.cache} /> Read in {duration(reading.ms)}

@@ -20,7 +20,7 @@ export function TemplateFields({ template, address: { params, go } }: { template
     async (signal) =>
       focused && { name: focused.name, ...(await api.complete(template, focused.name, context, signal)) },
     [focused, JSON.stringify(context)],
-    TYPING_MS,
+    { delayMs: TYPING_MS },
   );
   const fill = (name: string, at: number, value: string): void => {
     const values = valuesOf(name);

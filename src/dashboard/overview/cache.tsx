@@ -1,14 +1,19 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import { gainText, remarks, ruleText } from '../../admin/advice-text.js';
 import type { Status, UpstreamStatus } from '../../admin/status.js';
 import type { BypassReason } from '../../cache/policy.js';
+import { api } from '../api.js';
 import { CopyButton } from '../buttons.js';
 import { count, duration, size } from '../format.js';
+import { useQuery } from '../query.js';
 import { sum } from '../samples.js';
 import { Facts } from './facts.js';
 import { Purge } from './purge.js';
 
 const RULES_SHOWN = 5;
+/** Counting the entries on disk opens each of their files. */
+const RECOUNT_MS = 5000;
 
 const REASONS: Record<BypassReason, string> = {
   'no-promise': 'No rule, and no lifetime from the upstream',
@@ -26,10 +31,13 @@ const REASONS: Record<BypassReason, string> = {
   'files-unchecked': 'The files that it names could not be checked',
 };
 
-export function Cache({ status: { cache, upstreams } }: { status: Status }): VNode {
+export function Cache({ status: { cache, upstreams, uptimeMs, configFile } }: { status: Status }): VNode {
+  const [purges, setPurges] = useState(0);
+  const stored = useQuery(api.stored, [Math.floor(uptimeMs / RECOUNT_MS), purges]).value?.entries;
   const total = (of: (counters: UpstreamStatus['cache']) => number): number => sum(upstreams, (one) => of(one.cache));
   const facts = {
-    Entries: count(total(({ entries }) => entries)),
+    'Entries in memory': count(total(({ entries }) => entries)),
+    ...(stored !== undefined && { 'Copies on disk': count(stored) }),
     'Time saved': duration(total(({ savedMs }) => savedMs)),
     Evicted: count(total(({ evictions }) => evictions)),
     Invalidated: count(total(({ invalidations }) => invalidations)),
@@ -58,13 +66,13 @@ export function Cache({ status: { cache, upstreams } }: { status: Status }): VNo
           ))}
         </div>
       )}
-      <Suggestions upstreams={upstreams} />
-      <Purge />
+      <Suggestions upstreams={upstreams} configFile={configFile} />
+      <Purge upstreams={upstreams} shared={cache.redisUp !== undefined} done={() => setPurges(purges + 1)} />
     </section>
   );
 }
 
-function Suggestions({ upstreams }: { upstreams: UpstreamStatus[] }): VNode {
+function Suggestions({ upstreams, configFile }: Pick<Status, 'upstreams' | 'configFile'>): VNode {
   const rules = upstreams.flatMap(({ name, advice }) =>
     (advice?.rules ?? []).slice(0, RULES_SHOWN).map((one) => ({ name, one, text: ruleText(one.rule) })),
   );
@@ -89,6 +97,17 @@ function Suggestions({ upstreams }: { upstreams: UpstreamStatus[] }): VNode {
             </div>
           </div>
         ))}
+        {rules.length > 0 && (
+          <p class="suggestion quiet">
+            Where <code>cache</code> is one rule, make it a list: <code>[ that rule, this one ]</code>.
+            {configFile && (
+              <>
+                {' '}
+                Or have it done: <code class="command">mcp-federate tune --write --config {quoted(configFile)}</code>
+              </>
+            )}
+          </p>
+        )}
       </div>
       {obstacles.length > 0 && (
         <div>
@@ -103,3 +122,5 @@ function Suggestions({ upstreams }: { upstreams: UpstreamStatus[] }): VNode {
     </>
   );
 }
+
+const quoted = (path: string): string => (/^[\w@%+=:,./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'\\''`)}'`);

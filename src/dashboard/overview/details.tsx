@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { holderName } from '../../admin/health-text.js';
 import type { Status, UpstreamStatus } from '../../admin/status.js';
 import { ConditionBadge } from '../badge.js';
-import { count, duration, size } from '../format.js';
+import { count, duration, moment, size } from '../format.js';
 import { Facts } from './facts.js';
 import { Restart } from './restart.js';
 
@@ -13,7 +13,8 @@ interface DetailsProps {
 }
 
 export function Details({ upstream, logins = [], keepOpen }: DetailsProps): VNode {
-  const { name, prefix, state, health, symptoms, lastError, remedy, problems, stderr, startupMs, cache } = upstream;
+  const { name, prefix, state, health, symptoms, lastError, lastErrorAt, remedy, problems, stderr, startupMs, cache } =
+    upstream;
   const tone = health === 'failing' ? 'problem' : 'notice';
   const facts = {
     Prefix: prefix ? `mcp://${prefix}/` : 'none',
@@ -26,15 +27,16 @@ export function Details({ upstream, logins = [], keepOpen }: DetailsProps): VNod
     Queued: count(upstream.queued),
     Subscriptions: count(upstream.subscriptions),
     Cached: size(cache.bytes),
+    'Sent to clients': size(upstream.sentBytes),
   };
   return (
     <div class="stack">
       {symptoms.map((symptom) => (
         <p class={tone}>{symptom}</p>
       ))}
-      {lastError && !symptoms.some((symptom) => symptom.endsWith(lastError)) && (
+      {lastError && (
         <p class={tone}>
-          <strong>Last error:</strong> {lastError}
+          <strong>Last error{lastErrorAt && `, at ${moment(lastErrorAt)}`}:</strong> {lastError}
           {remedy && `\n${remedy}`}
         </p>
       )}

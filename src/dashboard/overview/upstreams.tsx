@@ -3,7 +3,7 @@ import { useEffect, useState } from 'preact/hooks';
 import type { Health } from '../../admin/health.js';
 import type { Status, UpstreamStatus } from '../../admin/status.js';
 import { Badge, ConditionBadge } from '../badge.js';
-import { count, duration, NONE, percent, plural } from '../format.js';
+import { count, duration, NONE, percent, plural, size } from '../format.js';
 import { errorsIn, hitRatio, requestsIn } from '../samples.js';
 import { Details } from './details.js';
 
@@ -25,6 +25,9 @@ export function Upstreams({ status }: { status: Status }): VNode {
             <th class="wide">Offers</th>
             <th class="number">Requests</th>
             <th class="number">Failed</th>
+            <th class="number wide" title="Tool results, reads and prompts sent to clients">
+              Sent
+            </th>
             <th class="number wide">p95</th>
             <th class="number wide">Hits</th>
           </tr>
@@ -41,7 +44,7 @@ export function Upstreams({ status }: { status: Status }): VNode {
 }
 
 function Upstream({ upstream, status }: { upstream: UpstreamStatus; status: Status }): VNode {
-  const { name, health, transport, protocol, problems } = upstream;
+  const { name, health, transport, protocol, problems, recentCrashes } = upstream;
   const [chosen, setChosen] = useState<boolean>();
   const failing = health === 'failing';
   // Closing a row dismisses the present failure, not the next one.
@@ -59,18 +62,22 @@ function Upstream({ upstream, status }: { upstream: UpstreamStatus; status: Stat
         </th>
         <td>
           <ConditionBadge of={upstream} />{' '}
+          {recentCrashes > 0 && health === 'healthy' && (
+            <Badge tone="warn">{plural(recentCrashes, 'crash', 'crashes')}</Badge>
+          )}{' '}
           {problems.length > 0 && !failing && <Badge tone="warn">{plural(problems.length, 'problem')}</Badge>}
         </td>
         <td class="wide quiet">{[transport, protocol].filter(Boolean).join(' · ')}</td>
         <td class="wide">{offers(upstream)}</td>
         <td class="number">{count(requestsIn(series))}</td>
         <td class={`number ${errors > 0 ? 'alarming' : ''}`}>{count(errors)}</td>
+        <td class="number wide">{size(upstream.sentBytes)}</td>
         <td class="number wide">{duration(upstream.latency.p95Ms)}</td>
         <td class="number wide">{percent(hitRatio([upstream]))}</td>
       </tr>
       {open && (
         <tr class="details">
-          <td colSpan={8}>
+          <td colSpan={9}>
             <Details
               upstream={upstream}
               logins={status.logins?.filter(({ server }) => server === name)}

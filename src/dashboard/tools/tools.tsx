@@ -6,7 +6,9 @@ import { api } from '../api.js';
 import { Badge } from '../badge.js';
 import { Finder, listsVersion } from '../explorer/finder.js';
 import { useQuery } from '../query.js';
-import { Trial } from './trial.js';
+import { Form } from './form.js';
+import { Result } from './result.js';
+import { useTrial } from './trials.js';
 
 /** The address holds the search and the `tool`. It holds no arguments, and opening it calls nothing. */
 export function Tools({ address, upstreams }: { address: Address; upstreams: UpstreamStatus[] }): VNode {
@@ -30,10 +32,13 @@ export function Tools({ address, upstreams }: { address: Address; upstreams: Ups
 }
 
 function Tool({ name, version }: { name: string; version: string }): VNode {
-  const { value, error } = useQuery((signal) => api.tool(name, signal), [version]);
-  // A look-up that fails for a moment must not take away what has been typed, or a call under way.
+  const { value, error } = useQuery((signal) => api.tool(name, signal), [version], { retry: true });
+  const trial = useTrial(name);
+  // A look-up that fails for a moment must not take away the form.
   const latest = useRef(value);
   const tool = (latest.current = value ?? latest.current);
+  const shapes = tool && JSON.stringify(tool.shapes);
+  const firstShapes = (useRef(shapes).current ??= shapes);
   const header = useRef<HTMLElement>(null);
   useEffect(() => header.current?.scrollIntoView({ block: 'nearest' }), []);
   return (
@@ -47,7 +52,11 @@ function Tool({ name, version }: { name: string; version: string }): VNode {
       </header>
       {error && <p class="problem">{error.message}</p>}
       {tool?.description && <p class="quiet description">{tool.description}</p>}
-      {tool && <Trial tool={tool} />}
+      {shapes !== firstShapes && (
+        <p class="notice">The server has changed this tool’s arguments. Check what you entered.</p>
+      )}
+      {tool && <Form key={shapes} tool={tool} trial={trial} />}
+      {trial.call && <Result name={name} call={trial.call} />}
     </section>
   );
 }

@@ -140,11 +140,12 @@ export class Session implements ClientSession {
       }
       if (cancellation.reason) return fail(cancellation.reason);
       running.end(cancellation);
-      reply.finish(
+      const response =
         result instanceof EncodedResult && fits(request.method, result, this.client.revision)
           ? resultResponse(request.id, result.members, result.meta && `"_meta":{${result.meta}}`)
-          : encodeResponse(request.id, fitResult(request.method, decodeResult(result), this.client.revision)),
-      );
+          : encodeResponse(request.id, fitResult(request.method, decodeResult(result), this.client.revision));
+      this.gateway.sent(call, response);
+      reply.finish(response);
     };
     try {
       succeed(this.gateway.handle(call));

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Gateway } from '../../federation/pipeline/gateway.js';
 import type { Cancellation } from '../../protocol/cancellation.js';
+import type { Call } from '../../protocol/call.js';
 import { Code, RpcError, toRpcError } from '../../protocol/errors.js';
 import { asObject, type JsonObject } from '../../protocol/json/json.js';
 import { methodOf } from '../../protocol/methods.js';
@@ -36,6 +37,7 @@ export class ModernEndpoint {
   ): void {
     const { id, method } = request;
     const { client, params, logLevel } = envelope;
+    let call: Call | undefined;
     const turn: Turn = {
       cancellation,
       notify(name, message) {
@@ -44,18 +46,21 @@ export class ModernEndpoint {
         const progressToken = asObject(params._meta)?.progressToken;
         if (progressToken !== undefined) notifyAhead(reply, name, { ...message, progressToken });
       },
-      settle: (outcome) =>
-        outcome instanceof Error
-          ? finishWithError(reply, id, outcome, true)
-          : reply.finish(this.#response(request, outcome)),
+      settle: (outcome) => {
+        if (outcome instanceof Error) return finishWithError(reply, id, outcome, true);
+        const response = this.#response(request, outcome);
+        if (call && !needsInput(outcome)) this.gateway.sent(call, response);
+        reply.finish(response);
+      },
     };
     try {
       if (methodOf(method).queue === 'streams') return this.#openStream(request, envelope, reply, turn, headers);
       const opening = { method, params, client, logLevel, headers, arrival: { id, via: reply.via } };
       const resumed = params.requestState === undefined ? undefined : this.#waiting.take(opening);
+      const conversation = resumed ?? new Conversation(this.#waiting, opening);
+      call = conversation.call;
       if (resumed) return resumed.attend(turn, asObject(params.inputResponses));
-      const conversation = new Conversation(this.#waiting, opening);
-      const result = this.gateway.handle(conversation.call);
+      const result = this.gateway.handle(call);
       if (!(result instanceof Promise)) return turn.settle(result);
       conversation.attend(turn);
       const finish = (outcome: Result | Error): void => conversation.finish(outcome);

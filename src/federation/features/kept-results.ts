@@ -1,13 +1,19 @@
-import type { Client } from '../../protocol/call.js';
+import type { Call, Client } from '../../protocol/call.js';
 import { Code, excerpt, RpcError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json/json.js';
 import type { Registry } from '../servers/registry.js';
 
 /** Answers a read of a result that was outlined, while its caller may still use the tool. */
-export async function readKeptResult(registry: Registry, { caller }: Client, uri: string): Promise<JsonObject> {
+export async function readKeptResult(
+  registry: Registry,
+  { caller }: Client,
+  uri: string,
+  route: Call['route'],
+): Promise<JsonObject> {
   const kept = await registry.keptResults.find(uri, caller);
   const access = registry.visibleTo(caller).find(({ upstream }) => upstream.name === kept?.server)?.upstream.access;
   if (kept && access && (!kept.tool || access.named(caller, 'tools', kept.tool.own, kept.tool.exposed))) {
+    route.upstream = kept.server;
     const mimeTypeOf = (text: string): string => (/^\s*[[{]/.test(text) ? 'application/json' : 'text/plain');
     return { contents: kept.texts.map((text) => ({ uri, mimeType: mimeTypeOf(text), text })) };
   }

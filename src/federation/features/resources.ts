@@ -10,7 +10,12 @@ import { readInstructions } from './instructions.js';
 import { readKeptResult } from './kept-results.js';
 
 /** Returns nothing at once for a URI that is not this proxy's. */
-type OwnReader = (registry: Registry, client: Client, uri: string) => Awaitable<Result> | undefined;
+type OwnReader = (
+  registry: Registry,
+  client: Client,
+  uri: string,
+  route: Call['route'],
+) => Awaitable<Result> | undefined;
 
 /** The proxy's own resources, by the authority of their URIs. */
 const OWN_RESOURCES = new Map<string, OwnReader>([
@@ -21,7 +26,7 @@ const OWN_RESOURCES = new Map<string, OwnReader>([
 export function readResource(registry: Registry, call: Call): Awaitable<Result> {
   const requested = requireString(call.params, 'uri');
   const [authority = ''] = requested.startsWith(OWN_SCHEME) ? requested.slice(OWN_SCHEME.length).split('/', 1) : [];
-  const own = OWN_RESOURCES.get(authority)?.(registry, call.client, requested);
+  const own = OWN_RESOURCES.get(authority)?.(registry, call.client, requested, call.route);
   if (own) return own;
   const route = routeUri(registry, call.client, requested);
   return andThen(route, ({ connection, uri }) => forward({ call, connection, target: uri }));

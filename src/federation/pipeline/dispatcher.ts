@@ -5,9 +5,10 @@ import { Signer } from '../../base/signer.js';
 import type { Storage } from '../../cache/cache.js';
 import { PURGE_ALL } from '../../cache/invalidation/invalidation.js';
 import type { Config, Limits } from '../../config/types.js';
-import type { CallHandler, CallMiddleware, Client, Listener } from '../../protocol/call.js';
+import type { Call, CallHandler, CallMiddleware, Client, Listener } from '../../protocol/call.js';
 import type { Caller } from '../../protocol/caller.js';
 import type { JsonObject } from '../../protocol/json/json.js';
+import type { Payload } from '../../protocol/json/payload.js';
 import { disguisedMethod } from '../../protocol/lookalikes.js';
 import { newIdentity } from '../../protocol/vocabulary.js';
 import type { Log } from '../../telemetry/log.js';
@@ -169,6 +170,10 @@ export class Dispatcher implements Gateway {
       const refused = !method.startsWith('notifications/') && pool.upstream.access.restrictsAny(client.caller);
       if (connection?.audience.owner && !refused) connection.notify(method, params);
     }
+  }
+
+  sent(call: Call, response: Payload): void {
+    this.observer.activity.sent(call, response);
   }
 
   attach(session: Listener): void {

@@ -1,6 +1,7 @@
 import type { Config, Limits } from '../../config/types.js';
-import type { CallHandler, Client, Listener } from '../../protocol/call.js';
+import type { Call, CallHandler, Client, Listener } from '../../protocol/call.js';
 import type { JsonObject } from '../../protocol/json/json.js';
+import type { Payload } from '../../protocol/json/payload.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Profiles } from '../access/profiles.js';
 
@@ -15,6 +16,8 @@ export interface Gateway {
   start(soleClient?: Client): void;
   /** Serves one request. May throw instead of rejecting: neither a cache hit nor a refusal waits for a promise. */
   readonly handle: CallHandler;
+  /** Counts the response that carries a call's result to its client. */
+  sent(call: Call, response: Payload): void;
   /** Takes a legacy client's notification. */
   notified(client: Client, method: string, params: JsonObject): void;
   /** A session gets notifications from `attach` until `detach`. */

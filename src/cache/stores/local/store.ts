@@ -5,7 +5,7 @@ import type { BypassReason } from '../../policy.js';
 import { waitWhile } from '../claiming.js';
 import type { DocumentStore, Journal, JournalReader, SharedStore } from '../shared-store.js';
 import { Claims } from './claims.js';
-import { FileCache } from './files/file-cache.js';
+import { FileCache, type LabelMatcher } from './files/file-cache.js';
 import { fileKey } from './files/format.js';
 import { StoreFolder } from './folder.js';
 import type { LocalJournal } from './journal/journal.js';
@@ -154,8 +154,12 @@ export class LocalStore implements SharedStore, DocumentStore {
     }
   }
 
+  countEntries(matches: LabelMatcher): Promise<number> {
+    return this.#entries.count(matches);
+  }
+
   /** Deletes the entries, and on request the documents, that have a matching label. Resolves to how many entries. */
-  async remove(matches: (label: string) => boolean, what: { documents: boolean }): Promise<number> {
+  async remove(matches: LabelMatcher, what: { documents: boolean }): Promise<number> {
     if (what.documents) await this.#documents.remove(matches);
     return this.#entries.remove(matches);
   }

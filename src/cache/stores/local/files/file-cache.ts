@@ -5,7 +5,7 @@ import { attempt, codeOf } from '../../../../base/system-errors.js';
 import { within } from '../../../../base/waiting.js';
 import { replaceFile } from '../../../../base/system/files.js';
 import { FILE_MODE, removeTree, statOf, type StoreFolder } from '../folder.js';
-import { decodeFile, decodeHeader, encodeFile, type FileKey, fileKey, remainingMs } from './format.js';
+import { decodeFile, decodeHeader, encodeFile, type FileKey, fileKey, type Header, remainingMs } from './format.js';
 import { forEachFile, sweep } from './sweep.js';
 import { BLOCK_BYTES, Usage } from './usage.js';
 
@@ -24,6 +24,9 @@ export interface FileCacheOptions {
   expiring: boolean;
   failed: (error: unknown) => void;
 }
+
+/** `all` are the labels of the file that has `label`. */
+export type LabelMatcher = (label: string, all: readonly string[]) => boolean;
 
 export interface Found {
   bytes: Buffer;
@@ -109,15 +112,25 @@ export class FileCache {
   }
 
   /** Resolves to how many files had a label that `matches`. Those whose labels cannot be read go too. */
-  async remove(matches: (label: string) => boolean): Promise<number> {
+  async remove(matches: LabelMatcher): Promise<number> {
     let removed = 0;
     await forEachFile(this.#folder, (path) => {
-      const labels = labelsOf(path);
-      if (labels && !labels.some((label) => matches(label))) return;
+      const labels = headerOf(path)?.labels;
+      if (labels && !labels.some((label) => matches(label, labels))) return;
       removeTree(path);
       if (labels) removed++;
     }).catch(this.options.failed);
     return removed;
+  }
+
+  /** Resolves to how many unexpired files have a label that `matches`. */
+  async count(matches: LabelMatcher): Promise<number> {
+    let found = 0;
+    await forEachFile(this.#folder, (path) => {
+      const header = headerOf(path);
+      if (header && remainingMs(header) > 0 && header.labels.some((label) => matches(label, header.labels))) found++;
+    }).catch(this.options.failed);
+    return found;
   }
 
   /** Returns the bytes in use. */
@@ -166,13 +179,13 @@ function decode(id: FileKey, file: Buffer): Found | undefined {
   return ttlMs > 0 ? { bytes, ttlMs } : undefined;
 }
 
-function labelsOf(path: string): string[] | undefined {
+function headerOf(path: string): Header | undefined {
   let fd;
   try {
     fd = openSync(path, 'r');
     const block = Buffer.allocUnsafe(BLOCK_BYTES);
     const start = block.subarray(0, readSync(fd, block, 0, BLOCK_BYTES, 0));
-    return decodeHeader(start.includes('\n') ? start : readFileSync(fd)).labels;
+    return decodeHeader(start.includes('\n') ? start : readFileSync(fd));
   } catch {
     return undefined;
   } finally {
