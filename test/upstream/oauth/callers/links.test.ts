@@ -1,5 +1,6 @@
+import { decodeJwt } from 'jose';
 import { describe, expect, it } from 'vitest';
-import { ERAS, startHttpProxy, type TestClient } from '../../../support/index.js';
+import { ERAS, startHttpProxy, type TestClient, writeConfig } from '../../../support/index.js';
 import { accountOf, as, enter, linkFor, startTeam, usePeople } from './team.js';
 
 const { open, visit } = usePeople();
@@ -76,6 +77,33 @@ describe('a link', { timeout: 60_000 }, () => {
     expect(await page.locator('main').innerText()).toMatch(/This lets <img src=x[^]*<b>editor<\/b>[^]*docs/);
     expect(await page.locator('img, b').count()).toBe(0);
     expect(faults).toEqual([]);
+  });
+
+  it('asks for consent each time under one client id, and sets a __Host- cookie behind HTTPS', async () => {
+    const { team, proxy } = await start();
+    const registered = await fetch(`${team.provider.url}/reg`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({
+        redirect_uris: [new URL('/login/callback', proxy.url)],
+        grant_types: ['authorization_code', 'refresh_token'],
+      }),
+    });
+    const { client_id: clientId, client_secret: clientSecret } = (await registered.json()) as any;
+    const docs = { url: team.docs.url, oauth: { perCaller: true, clientId, clientSecret } };
+    const [ann, bob] = [await as('ann', proxy), await as('bob', proxy)];
+    writeConfig({ ...team.config, mcpServers: { docs } }, proxy.configPath);
+    await expect.poll(() => ann.notified('notifications/tools/list_changed'), { timeout: 10_000 }).not.toEqual([]);
+    const { code, page } = await visit(team, await linkFor(ann), 'ann@docs');
+    await enter(ann, code);
+    expect(await accountOf(ann)).toBe('ann@docs');
+    expect(decodeJwt([...team.docs.tokens][0]!).client_id).toBe(clientId);
+
+    const link = await linkFor(bob);
+    await page.goto(link);
+    expect(await page.locator('main').innerText()).toContain('If you are not bob');
+    const { headers } = await fetch(link, { headers: { 'x-forwarded-proto': 'https' } });
+    expect(headers.get('set-cookie')).toMatch(/^__Host-.*; HttpOnly; SameSite=Lax; Secure$/);
   });
 
   it.each(ERAS)('is a URL elicitation for a %s client, and the same request then works', async (era) => {

@@ -129,6 +129,13 @@ describe('Redis', { timeout: 60_000 }, () => {
     expect(await accountOf(ann)).toBe('ann@docs');
   });
 
+  it('is not needed for a token that a replica holds', async () => {
+    const { redis, proxy, ann } = await start();
+    await redis.kill();
+    expect(await accountOf(ann)).toBe('ann@docs');
+    await expect(accountOf(await as('bob', proxy))).rejects.toThrow('Redis, which holds the logins, is unreachable');
+  });
+
   it('gets a rotated token that it refused at first', async () => {
     const { redis, team, proxy, ann } = await start();
     const refuseWrites = () => execFileSync('redis-cli', ['-p', `${redis.port}`, 'ACL', 'SETUSER', 'default', '-hset']);
