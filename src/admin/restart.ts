@@ -8,7 +8,7 @@ export type Restarted = Pick<UpstreamHealth, 'state' | 'health' | 'lastError'>;
 export async function restart({ dispatcher: { registry, log }, caller }: Asker, server: string): Promise<Restarted> {
   const pool = registry.pools.find(({ upstream }) => upstream.name === server);
   if (!pool) throw new Error(`The config has no enabled server "${excerpt(server)}"`);
-  log.info(`${server} is being restarted by ${caller.name}`);
+  log.info(`${server} is being restarted by ${caller.name}`, { upstream: server });
   await pool.restart();
   const { state, health, lastError } = healthOf(pool, log);
   return { state, health, lastError };

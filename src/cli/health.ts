@@ -1,7 +1,7 @@
 // What `check`, `list` and `status` say about a server that is not well.
 import { conditionOf } from '../admin/health-text.js';
 import type { UpstreamStatus } from '../admin/status.js';
-import { styled } from './output.js';
+import { type Style, styled } from './output.js';
 import type { Column } from './table.js';
 
 const STDERR_LINES = 12;
@@ -46,11 +46,23 @@ export function describeTroubles(upstreams: UpstreamStatus[]): string[] {
           ? []
           : [...new Set(upstream.stderr.slice(-STDERR_LINES))];
       return [
-        '',
-        styled(colourOf(upstream), upstream.name),
-        ...complaints(upstream).map((complaint) => styled(undefined, `  ${complaint}`)),
-        ...output.map((line) => styled('dim', `  | ${line}`)),
+        ...describeParagraph(colourOf(upstream), upstream.name, complaints(upstream)),
+        ...describeOutput(output),
         ...(upstream.remedy ? [styled(undefined, `  ${upstream.remedy}`)] : []),
       ];
     });
+}
+
+export function describeParagraph(style: Style, heading: string, lines: readonly string[]): string[] {
+  return ['', styled(style, heading), ...lines.map((line) => styled(undefined, `  ${line}`))];
+}
+
+export const describeOutput = (stderr: string[]): string[] => stderr.map((line) => styled('dim', `  | ${line}`));
+
+export function describeRejection(error: string): string[] {
+  return describeParagraph(
+    'red',
+    'The edited config was refused, and the one before it still runs:',
+    error.split('\n'),
+  );
 }

@@ -20,6 +20,11 @@ function pid(text: string): number {
   return Number(text);
 }
 
+function count(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
 function examples(...lines: string[]): string {
   return ['\nExamples:', ...lines.map((line) => `  ${PRODUCT.name} ${line}`)].join('\n');
 }
@@ -161,6 +166,22 @@ choosingProxies(proxyCommand('status', "show your running proxies' health, cache
   .action(lazy(async () => (await import('./commands/status.js')).statusCommand));
 
 program
+  .command('logs [server]')
+  .description('show what your proxies and servers have logged, also after they have ended')
+  .option('-f, --follow', 'go on showing new lines')
+  .option('-n, --lines <number>', 'how many of the last lines', count, 100)
+  .option('-c, --config <file>', 'only from proxies that serve this config')
+  .option('--json', 'print a line of JSON for each')
+  .addHelpText('after', examples('logs', 'logs db --follow'))
+  .hook('preAction', () => void process.stdout.on('error', outputFailed))
+  .action(lazy(async () => (await import('./commands/logs.js')).logsCommand));
+
+choosingProxies(proxyCommand('restart <server>', 'restart a server in your running proxies', false))
+  .option(...JSON_OPTION)
+  .addHelpText('after', examples('restart db', 'restart db --url localhost:3000'))
+  .action(lazy(async () => (await import('./commands/restart.js')).restartCommand));
+
+program
   .command('tune')
   .description('turn what your proxies have seen into cache rules')
   .addOption(configOption('the config that they serve'))
@@ -216,7 +237,9 @@ program
   .action(lazy(async () => (await import('./commands/login.js')).refreshCommand));
 renewals.command = [...process.argv.slice(1, 2), 'refresh-login'];
 
-program.parseAsync().catch((error: unknown) => {
+const summary = lazy(async () => (await import('./commands/summary.js')).summaryCommand);
+
+(process.argv.length > 2 ? program.parseAsync() : summary()).catch((error: unknown) => {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else fail(error);
 });

@@ -3,7 +3,7 @@ import { glob } from '../base/glob.js';
 import { homeFolder } from '../base/home.js';
 import type { Invalidation } from '../cache/invalidation/invalidation.js';
 import { LocalStore } from '../cache/stores/local/store.js';
-import { serverLabel } from '../cache/stores/shared-store.js';
+import { listsLabel, serverLabel } from '../cache/stores/shared-store.js';
 import { Log } from '../telemetry/log.js';
 import { warn } from './output.js';
 
@@ -21,6 +21,13 @@ export function purgeStored(pattern: string): Promise<number> {
 /** Deletes a server's entries and saved catalogs, and the observations that it is part of. */
 export async function forgetServer(name: string): Promise<void> {
   await withStore((store) => store.remove((label) => label === serverLabel(name), { documents: true }));
+}
+
+export async function endSavedLists(name: string): Promise<void> {
+  await withStore(async (store) => {
+    await store.remove((label) => label === listsLabel(name), { documents: true });
+    store.signal.raise();
+  });
 }
 
 /** The store only logs its failures, since a proxy serves without it. For a command they mean that data is left. */

@@ -7,6 +7,7 @@ import { ConfigError } from './errors.js';
 import { Diagnostics, type Source } from './checks/diagnostics.js';
 import { settingsSchema, type FederationConfig, type ParsedSettings } from './schema.js';
 import { Secrets } from './values/secrets.js';
+import { confineFlaws } from './sections/flaws.js';
 import { resolveProfiles } from './sections/profiles.js';
 import { selectEntries, type Selection } from './sections/selection.js';
 import { resolveServers } from './sections/servers.js';
@@ -23,6 +24,8 @@ export interface ConfigOptions extends Selection {
   ttl?: string;
   /** Where `${VARIABLES}` come from; `process.env` by default. */
   env?: NodeJS.ProcessEnv;
+  /** An error within a server's entry makes that server unusable, and is not thrown. */
+  confineFlaws?: boolean;
 }
 
 /** Checks a config object and fills it in. Relative paths start from the current folder. Throws `ConfigError`. */
@@ -48,7 +51,8 @@ export function resolveSource(source: Source, options: ConfigOptions): Config {
   const entries = selectEntries(outer ?? [], projects, options, diagnostics);
   const ttl = options.ttl === undefined ? settings.cache.ttl : parseTtlOption(options.ttl);
 
-  const servers = resolveServers(entries, ttl, written, reader);
+  const resolved = resolveServers(entries, ttl, written, reader);
+  const servers = options.confineFlaws ? confineFlaws(resolved, entries, diagnostics) : resolved;
   const identify = twinsAmong(() => [...(outer ?? []), ...remoteProjectEntries(projects)], context);
   for (const { name, endpoint } of servers) {
     const entry = entries.find((each) => each.name === name);

@@ -77,6 +77,8 @@ export interface InProcessEndpoint {
 interface UnusableEndpoint {
   type: 'unusable';
   reason: string;
+  /** Set if its entry has an error, for which `check` refuses the whole config. */
+  flawed?: true;
 }
 
 export type OAuthConfig = NonNullable<ParsedServer['oauth']>;

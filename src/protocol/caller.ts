@@ -30,6 +30,9 @@ export type ToolSearch = boolean | { pin: string[] };
 
 export const OPERATOR: Caller = { name: 'operator', id: '', partition: '' };
 
+/** Whether it may see and do what concerns all callers. */
+export const isAdmin = ({ grants }: Caller): boolean => !grants || grants.some(({ admin }) => admin);
+
 /** Whom a session, a task or a waiting call belongs to. Used under another profile, it would get past that one's rules. */
 export function holderOf({ partition, profile }: Caller): string {
   return profile ? `${partition}/${profile.name}` : partition;

@@ -43,6 +43,7 @@ export const BuiltIn = {
   findTools: 'find_tools',
   callReadOnlyTool: 'call_read_only_tool',
   callTool: 'call_tool',
+  failingServers: 'failing_servers',
 } as const;
 
 /** Begins the URIs of the resources that the proxy serves itself. */

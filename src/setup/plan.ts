@@ -110,9 +110,11 @@ function moveOf(
 ): Move | string {
   const { name, written } = candidate.server;
   const names = new Namespace(prefixOf(target.name, target.keys), settings.toolNameLength);
-  const tools = listed.map((own) => ({ own, exposed: names.qualifyTool(own, (other) => listed.includes(other)) }));
+  const asListed = (qualified: string): string => names.acceptedName(qualified) ?? qualified;
+  const lead = asListed(names.lead);
+  const tools = listed.map((own) => ({ own, exposed: asListed(names.qualifyTool(own, (other) => listed.includes(other))) }));
   const { rules, obstacles } = guards.carry(
-    { name, lead: names.lead, tools },
+    { name, lead, tools },
     [...candidate.files],
     [...candidate.projects],
   );
@@ -134,7 +136,7 @@ function moveOf(
       isFor(survey.client.id, entry.keys) &&
       prefixOf(entry.name, entry.keys) === names.prefix,
   );
-  const approves = (value: unknown): boolean => JSON.stringify(value ?? {}).includes(`"${names.lead}`);
+  const approves = (value: unknown): boolean => JSON.stringify(value ?? {}).includes(`"${lead}`);
   if (hasMovedNamesake && (approves(approvals) || approves(survey.entry?.written))) {
     return "it would share approvals with a server of that name in the proxy's config";
   }

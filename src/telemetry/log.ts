@@ -9,6 +9,12 @@ export interface LogRecord extends Fields {
   message: string;
 }
 
+/** Keeps what is logged from `info` up, and the servers' output, for after the process has ended. */
+export interface LogArchive {
+  record(record: LogRecord): void;
+  stderr(server: string, text: string): void;
+}
+
 const ROTATING_KEPT = 12;
 
 /** Filters by level and blanks out secrets. Where the records go is the sink's business. */
@@ -24,6 +30,7 @@ export class Log {
   constructor(
     private readonly sink: (record: LogRecord) => void,
     private readonly threshold: Severity = 'info',
+    readonly archive?: LogArchive,
   ) {}
 
   /** Secrets are never forgotten: a replaced upstream may still echo its old one. */
@@ -44,13 +51,16 @@ export class Log {
   }
 
   #write(level: LogRecord['level'], message: string, fields: Fields = {}): void {
-    if (SEVERITIES.indexOf(level) < SEVERITIES.indexOf(this.threshold)) return;
+    const isShown = SEVERITIES.indexOf(level) >= SEVERITIES.indexOf(this.threshold);
+    const archive = level === 'debug' ? undefined : this.archive;
+    if (!isShown && !archive) return;
     const record: LogRecord = { level, message: this.redact(message) };
     for (const key in fields) {
       const value = fields[key];
       record[key] = typeof value === 'string' ? this.redact(value) : value;
     }
-    this.sink(record);
+    archive?.record(record);
+    if (isShown) this.sink(record);
   }
 }
 

@@ -13,6 +13,8 @@ interface ChannelEvents extends Unattributed {
   ended(failure: UpstreamFailure | undefined): void;
   /** The server is connected, and the subscriptions are in place. */
   resumed(): void;
+  /** The running server has begun or ceased to refuse the proxy's credentials. */
+  refusalChanged(): void;
   /** The server has come up, with what its handshake showed of its eras, or has failed to. */
   started(found: KnownEras | undefined): void;
 }

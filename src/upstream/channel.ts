@@ -1,5 +1,6 @@
 import type { ServerConfig } from '../config/types.js';
 import type { Call, Notify } from '../protocol/call.js';
+import type { Caller } from '../protocol/caller.js';
 import { asObject, type JsonObject } from '../protocol/json/json.js';
 import { methodOf } from '../protocol/methods.js';
 import { announcesChanges, type Handshake } from '../protocol/handshake.js';
@@ -85,6 +86,10 @@ export class Channel {
 
   status(): ChannelStatus {
     return this.#diagnostics.status(this.hung, this.watches.size);
+  }
+
+  whyFailing(caller: Caller): UpstreamFailure | undefined {
+    return this.#diagnostics.whyFailing(caller);
   }
 
   /** Takes what an earlier run of the server said of itself, until it has started. */
@@ -200,7 +205,7 @@ export class Channel {
     while (this.#watchdog?.unresponsive) await deadline.race(this.#watchdog.changed());
     // The proxy's own request must not start a server that the proxy has stopped.
     if (!call && this.state === 'idle') throw this.#diagnostics.whyNotRunning();
-    const session = this.#supervisor.session ?? (await this.#connected(deadline));
+    const session = this.#supervisor.session ?? (await this.#connected(deadline, call));
     if (call && session.era === 'legacy' && !this.options.serves(call.client)) {
       const { name } = this.options.server;
       throw new UpstreamFailure('misplaced', name, 'it has restarted with an older protocol', { remedy: 'Try again' });
@@ -223,15 +228,15 @@ export class Channel {
       if (mayRetry && worthRetrying(method, error)) return this.#send(method, params, options, false);
       // A request that a restart has cut short says nothing against the server.
       if (call && this.state !== 'idle') this.failures.failed(error);
-      throw error;
+      throw call ? this.#diagnostics.explained(error, call.client.caller) : error;
     }
   }
 
-  async #connected(deadline: Deadline): Promise<ServerSession> {
+  async #connected(deadline: Deadline, call: Call | undefined): Promise<ServerSession> {
     for (let starting = this.wake(); starting; starting = this.#supervisor.starting) await deadline.race(starting);
     const { session } = this.#supervisor;
     if (session) return session;
-    throw this.#diagnostics.whyNotRunning();
+    throw this.#diagnostics.whyNotRunning(call?.client.caller);
   }
 
   async #prepare(session: ServerSession): Promise<void> {

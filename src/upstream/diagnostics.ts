@@ -1,8 +1,9 @@
 import type { ServerConfig } from '../config/types.js';
+import { type Caller, isAdmin } from '../protocol/caller.js';
 import { excerpt } from '../protocol/errors.js';
 import { UpstreamFailure } from '../protocol/failure.js';
 import type { Log } from '../telemetry/log.js';
-import { defaultRemedy } from './remedy.js';
+import { commandFor, defaultRemedy } from './remedy.js';
 import type { Supervisor } from './supervisor.js';
 
 export interface ChannelStatus {
@@ -17,18 +18,34 @@ export interface ChannelStatus {
   subscriptions: number;
 }
 
+interface DiagnosticsOptions {
+  server: ServerConfig;
+  log: Log;
+  configFile?: string;
+  exclusive(): boolean;
+  remedy(): string | undefined;
+  events: { refusalChanged(): void };
+}
+
 const STDERR_LINES = 50;
+const LAST_LINES = 10;
+/** Blank lines and stack frames would push the error itself out of the last lines. */
+const SAYS_LITTLE = /^\s*$|^\s+at /;
 
 /** What a channel says of its server's health: in its status, in the log, and to a request that it cannot send. */
 export class ChannelDiagnostics {
   /** Set from when the running server rejects our credentials until it serves a request again. */
   #authFailure: UpstreamFailure | undefined;
   readonly #stderr: string[] = [];
-  #hasRun = false;
+  /** The last lines since the failure before. */
+  #lastLines: string[] = [];
+  /** The last failure, with what the server printed before it. Once it has served, that may be about any caller. */
+  #failed: { failure: UpstreamFailure; output: string[]; hadServed: boolean } | undefined;
+  #isUp = false;
   #lastLogged: string | undefined;
 
   constructor(
-    private readonly options: { server: ServerConfig; log: Log; configFile?: string; remedy(): string | undefined },
+    private readonly options: DiagnosticsOptions,
     private readonly supervisor: Supervisor,
   ) {}
 
@@ -57,38 +74,84 @@ export class ChannelDiagnostics {
   }
 
   requestServed(): void {
+    if (!this.#authFailure) return;
+    const { server, log, events } = this.options;
     this.#authFailure = undefined;
+    log.info(`${server.name} accepts its credentials again`, { upstream: server.name, state: 'up' });
+    events.refusalChanged();
   }
 
   requestFailed(error: unknown): void {
-    const refused = error instanceof UpstreamFailure && error.kind === 'unauthorized';
     // A 403 is about one request, and says nothing of the others.
-    if (refused && error.status !== 403) this.#authFailure = error;
+    if (!(error instanceof UpstreamFailure) || error.kind !== 'unauthorized' || error.status === 403) return;
+    const { server, log, events } = this.options;
+    const isNew = !this.#authFailure;
+    this.#authFailure = error;
+    if (!isNew) return;
+    log.warn(`${server.name}: ${error.detail}`, { upstream: server.name, state: 'failed' });
+    events.refusalChanged();
   }
 
-  whyNotRunning(): UpstreamFailure {
+  /** Unset while the server runs and accepts its credentials, or may yet. */
+  whyFailing(caller: Caller): UpstreamFailure | undefined {
+    return this.#authFailure ?? (this.supervisor.state === 'down' ? this.whyNotRunning(caller) : undefined);
+  }
+
+  whyNotRunning(caller?: Caller): UpstreamFailure {
     const { failure, state } = this.supervisor;
     const { name } = this.options.server;
     if (state === 'closed') return new UpstreamFailure('misplaced', name, 'it was shut down');
-    const kind = failure?.kind === 'unauthorized' ? failure.kind : 'unavailable';
-    // Once a server has run, its stderr may be about other callers.
-    const output = this.#hasRun || this.#stderr.length === 0 ? '' : `\n${this.#stderr.slice(-5).join('\n')}`;
-    const { detail = 'it is not running', summary = detail } = failure ?? {};
-    return new UpstreamFailure(kind, name, detail + output, { summary, remedy: this.#likelyRemedy });
+    if (!failure) return new UpstreamFailure('unavailable', name, 'it is not running');
+    const kind = failure.kind === 'unauthorized' ? failure.kind : 'unavailable';
+    const remedy = this.#likelyRemedy;
+    const detail = remedy ? `${failure.detail}. ${remedy}` : failure.detail;
+    return new UpstreamFailure(kind, name, detail + this.#helpFor(failure, caller), { summary: failure.summary });
+  }
+
+  /** The error for a request that was running when its server's process ended. Any other stays as it is. */
+  explained(error: unknown, caller: Caller): unknown {
+    const { server } = this.options;
+    const failure = this.#failed?.failure;
+    if (!failure || error !== failure || server.endpoint.type !== 'stdio') return error;
+    const { kind, detail, summary } = failure;
+    return new UpstreamFailure(kind, server.name, detail + this.#helpFor(failure, caller), { summary });
+  }
+
+  /** Further lines for an error: the server's last output, and the command that helps. */
+  #helpFor(failure: UpstreamFailure, caller: Caller | undefined): string {
+    const { server, log, configFile } = this.options;
+    const isOwner = (!!caller && isAdmin(caller)) || this.options.exclusive();
+    const { output = [], hadServed = false } = this.#failed ?? {};
+    const lines = hadServed && !isOwner ? [] : [...output];
+    // A refusal names its own command, and a program that embeds the proxy has none.
+    if (isOwner && log.archive && failure.kind !== 'unauthorized') {
+      const command = output.length > 0 || hadServed ? 'logs' : 'restart';
+      const purpose = command === 'logs' ? 'For more' : 'Once that is mended';
+      lines.push(`${purpose}, run: ${commandFor(command, server.name, configFile)}`);
+    }
+    return lines.map((line) => `\n${line}`).join('');
   }
 
   /** Logs the supervisor's new state. A failure that repeats is logged once. */
   changed(): void {
     const { server, log } = this.options;
     const { session, failure, startupMs = 0 } = this.supervisor;
+    const [upstream, hadServed] = [server.name, this.#isUp];
     this.#authFailure = undefined;
+    this.#isUp = !!session;
     if (session) {
-      this.#hasRun = true;
       this.#lastLogged = undefined;
-      log.info(`${server.name} is up`, { protocol: session.revision, ms: Math.round(startupMs) });
-    } else if (failure && failure.message !== this.#lastLogged) {
+      log.info(`${upstream} is up`, { upstream, state: 'up', protocol: session.revision, ms: Math.round(startupMs) });
+    } else if (!failure) this.#lastLines = [];
+    else if (failure !== this.#failed?.failure) {
+      // A start that tries both eras prints everything twice.
+      const output = [...new Set(this.#lastLines.splice(0))];
+      this.#failed = { failure, output, hadServed };
+      const stderr = output.join('\n') || undefined;
+      if (failure.message === this.#lastLogged) return;
       this.#lastLogged = failure.message;
-      log.warn(failure.message, { stderr: this.#stderr.slice(-10).join('\n') || undefined });
+      // A server may end a session at any time.
+      log.warn(failure.message, { upstream, state: failure.kind === 'expired' ? undefined : 'failed', stderr });
     }
   }
 
@@ -96,6 +159,8 @@ export class ChannelDiagnostics {
     const { log, server } = this.options;
     const text = excerpt(log.redact(line).trimEnd(), 1000);
     if (this.#stderr.push(text) > STDERR_LINES) this.#stderr.shift();
+    if (!SAYS_LITTLE.test(text) && this.#lastLines.push(excerpt(text, 300)) > LAST_LINES) this.#lastLines.shift();
+    log.archive?.stderr(server.name, text);
     log.debug(text, { upstream: server.name });
   }
 }

@@ -1,5 +1,6 @@
 import { certificateRemedy } from '../base/certificates.js';
 import { defaultConfigFile } from '../base/home.js';
+import { canonicalPath } from '../base/paths.js';
 import { shellWord } from '../base/system/shell-word.js';
 import type { ServerConfig } from '../config/types.js';
 import type { UpstreamFailure } from '../protocol/failure.js';
@@ -13,7 +14,7 @@ export function defaultRemedy(
 ): string | undefined {
   if (failure?.remedy !== undefined || endpoint.type === 'unusable') return undefined;
   if (failure?.kind === 'unauthorized') {
-    return `Give it a token in "headers", or run: ${loginCommandFor(name, configFile)}`;
+    return `Give it a token in "headers", or run: ${commandFor('login', name, configFile)}`;
   }
   if (failure?.kind === 'timeout') {
     // A server that the era probe has silenced looks just like a slow one.
@@ -23,7 +24,9 @@ export function defaultRemedy(
   return certificateRemedy(failure?.message ?? '') ?? 'Check its "url", and that the server is running';
 }
 
-export function loginCommandFor(server: string, configFile = 'FILE'): string {
-  const option = configFile === defaultConfigFile() ? '' : ` --config ${shellWord(configFile)}`;
-  return `${PRODUCT.name} login ${shellWord(server)}${option}`;
+/** A command as a person can paste it. */
+export function commandFor(command: string, server: string | undefined, configFile = 'FILE'): string {
+  const isDefault = canonicalPath(configFile) === canonicalPath(defaultConfigFile());
+  const words = [server ?? [], isDefault ? [] : ['--config', configFile]].flat();
+  return [PRODUCT.name, command, ...words.map(shellWord)].join(' ');
 }

@@ -61,6 +61,16 @@ it("keeps a project's servers to its folders and worktrees, and a server off whe
 });
 
 describe('guards', () => {
+  it('follow a name that gains an underscore for the model', async () => {
+    const user = newUser();
+    user.put('.claude.json', { mcpServers: { '7zip': (await offering('pack')).keys } });
+    user.put('.claude/settings.json', { permissions: { ask: ['mcp__7zip__pack'], deny: ['mcp__7zip__rm*'] } });
+    await user.run(SETUP);
+    expect(await user.tools('claude-code')).toEqual(['_7zip__pack']);
+    const { ask, deny } = user.read('.claude/settings.json').permissions;
+    expect([...ask, ...deny]).toEqual(expect.arrayContaining(['mcp__federate___7zip__pack', 'mcp__federate___7zip__rm*']));
+  });
+
   it("are written again for the new names, in each client's way", async () => {
     const [user, git] = [newUser(), await offering('log', 'push')];
     user.put('.claude.json', { mcpServers: { git: git.keys } });

@@ -102,3 +102,4 @@ export interface DocumentStore {
 
 /** The label of all that is stored for one server. */
 export const serverLabel = (name: string): string => `server ${name}`;
+export const listsLabel = (name: string): string => `lists ${name}`;

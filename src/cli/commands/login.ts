@@ -52,7 +52,7 @@ export async function logoutCommand(name: string, options: LoginFlags): Promise<
 export const refreshCommand = (): Promise<void> => answerRenewal(renewHere);
 
 function findServer(name: string, options: LoginFlags): [ServerConfig, secrets: string[]] {
-  const { servers, secrets } = loadConfig(options.config);
+  const { servers, secrets } = loadConfig(options.config, { confineFlaws: true });
   const server = servers.find((each) => each.name === name);
   const names = servers.map((each) => each.name);
   if (!server) throw new ConfigError(`There is no enabled server "${name}". ${suggest(name, names)}`);

@@ -2,9 +2,11 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { register } from '../../admin/local/register.js';
 import { ConfigError } from '../../config/errors.js';
 import { loadConfig } from '../../config/load.js';
+import { refuseNewFlaws } from '../../config/sections/flaws.js';
 import { withProfile } from '../../config/sections/profiles.js';
 import type { Config } from '../../config/types.js';
 import { Host } from '../../host.js';
+import { LogWriter } from '../../logs/writer.js';
 import { messageOf } from '../../protocol/errors.js';
 import { ignore, within } from '../../base/waiting.js';
 import { exportTraces } from '../../telemetry/export.js';
@@ -32,9 +34,18 @@ const FIRST_LIST_MS = 5;
 export async function serveCommand(options: ServeOptions): Promise<void> {
   if (options.host !== undefined && options.port === undefined) throw new ConfigError('--host needs --port');
   const { ttl, client } = options;
-  const load = (): Config => withProfile(loadConfig(options.config, { ttl, client }), options.profile);
-  const log = new Log(stderrSink(), options.logLevel);
-  const host = new Host(load(), log, { localStore: true });
+  const load = (): Config =>
+    withProfile(loadConfig(options.config, { ttl, client, confineFlaws: true }), options.profile);
+  const archive = options.logLevel === 'silent' ? undefined : new LogWriter(options.config);
+  const log = new Log(stderrSink(), options.logLevel, archive);
+  let host: Host;
+  try {
+    host = new Host(load(), log, { localStore: true });
+  } catch (error) {
+    // The client will say no more than that the connection closed.
+    if (error instanceof ConfigError) archive?.record({ level: 'error', message: error.message });
+    throw error;
+  }
   refuseOwnDescendant(options.config);
   const flushTraces = await exportTraces(log);
 
@@ -54,7 +65,9 @@ export async function serveCommand(options: ServeOptions): Promise<void> {
 
   const reload = (): void => {
     try {
-      host.reload(load());
+      const edited = load();
+      refuseNewFlaws(host.dispatcher.config, edited);
+      host.reload(edited);
       host.dispatcher.rejectedReload = undefined;
       log.info('The config was reloaded');
     } catch (error) {

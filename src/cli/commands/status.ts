@@ -3,8 +3,9 @@ import { readsIn } from '../../admin/reads.js';
 import type { Status, UpstreamStatus } from '../../admin/status.js';
 import { formatSize } from '../../base/format.js';
 import { describeAdvice } from '../advice.js';
-import { describeTroubles, isServing, SERVER_COLUMNS } from '../health.js';
 import { describeLogins } from '../logins-text.js';
+import { describeRejection, describeTroubles, isServing, SERVER_COLUMNS } from '../health.js';
+import { describeFailure, pastFailures } from '../last-failures.js';
 import { formatDuration, print, styled } from '../output.js';
 import type { ProxyOptions } from '../proxies/open.js';
 import { RemoteProxy } from '../proxies/remote.js';
@@ -35,9 +36,11 @@ const columns = (requests: Status['requests']): Column<UpstreamStatus>[] => [
 export async function statusCommand(options: ProxyOptions & Selection): Promise<void> {
   if (options.url === undefined) {
     const proxies = (await survey(options)).map(({ report }) => report);
-    return print(options, { proxies }, () =>
-      proxies.length > 0 ? proxies.flatMap(describeRunning).slice(1) : [styled(undefined, noneRunning(options))],
-    );
+    const failures = options.pid === undefined ? await pastFailures(proxies, options.config) : [];
+    return print(options, { proxies, failures: failures.length > 0 ? failures : undefined }, () => [
+      ...(proxies.length > 0 ? proxies.flatMap(describeRunning).slice(1) : [styled(undefined, noneRunning(options))]),
+      ...failures.flatMap(describeFailure),
+    ]);
   }
   const snapshot = await new RemoteProxy(options.url, options.token).status();
   print(options, snapshot, () => describe(snapshot));
@@ -63,13 +66,6 @@ function describe({ version, uptimeMs, cache, upstreams, requests, rejectedReloa
     ...(logins.length > 0 ? ['', ...describeLogins(logins)] : []),
     ...describeTroubles(upstreams),
     ...describeAdvice(upstreams, RULES_SHOWN),
-  ];
-}
-
-function describeRejection(error: string): string[] {
-  return [
-    styled('red', 'The edited config was refused, and the one before it still runs:'),
-    ...error.split('\n').map((line) => styled(undefined, `  ${line}`)),
   ];
 }
 

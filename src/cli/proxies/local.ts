@@ -6,6 +6,7 @@ import type { Config, ServerConfig } from '../../config/types.js';
 import { Namespace, splitUri } from '../../federation/names/namespace.js';
 import { builtInTools } from '../../federation/features/built-in/built-in.js';
 import { Host } from '../../host.js';
+import { LogWriter } from '../../logs/writer.js';
 import { type Call, detachedCall, type Notify } from '../../protocol/call.js';
 import { type Caller, OPERATOR } from '../../protocol/caller.js';
 import { Cancelled } from '../../protocol/errors.js';
@@ -26,12 +27,13 @@ export class LocalProxy implements Proxy {
   #interrupted = false;
 
   constructor(file: string, target: CommandTarget, client?: string) {
-    const config = loadConfig(file, { client });
+    const config = loadConfig(file, { client, confineFlaws: target.server !== undefined });
     refuseOwnDescendant(file);
     this.warnings = config.warnings;
     const started = concerned(config, target);
     this.#caller = started === config.servers ? OPERATOR : limitedTo(started);
-    this.#host = new Host(forOneCommand(config, started), new Log(ignore, 'silent'), { localStore: true });
+    const log = new Log(ignore, 'silent', new LogWriter(file));
+    this.#host = new Host(forOneCommand(config, started), log, { localStore: true });
     // Servers lead their own process groups, so the terminal's Ctrl-C does not reach them.
     for (const signal of END_SIGNALS) process.on(signal, () => this.#interrupt(128 + constants.signals[signal]));
     // A command about the servers themselves must not go by what was saved.
@@ -94,8 +96,9 @@ function limitedTo(servers: ServerConfig[]): Caller {
 }
 
 /** The servers that routing could choose. A name without a known prefix needs them all, if only to explain itself. */
-function concerned(config: Config, { uri, tool }: CommandTarget): ServerConfig[] {
+function concerned(config: Config, { uri, tool, server }: CommandTarget): ServerConfig[] {
   const { servers, toolNameLength } = config;
+  if (server !== undefined) return servers.filter(({ name }) => name === server);
   if (uri === undefined && (tool === undefined || builtInTools(config, OPERATOR).some(({ name }) => name === tool))) {
     return servers;
   }

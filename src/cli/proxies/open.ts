@@ -9,14 +9,14 @@ export interface ProxyOptions extends OutputOptions {
   token?: string;
 }
 
-export async function withProxy(
+export async function withProxy<T>(
   options: ProxyOptions,
   target: CommandTarget,
-  work: (proxy: Proxy) => Promise<void>,
-): Promise<void> {
+  work: (proxy: Proxy) => Promise<T>,
+): Promise<T> {
   const proxy = await open(options, target);
   try {
-    await work(proxy);
+    return await work(proxy);
   } finally {
     await proxy.close?.();
   }

@@ -22,6 +22,7 @@ export interface Proxy {
 export interface CommandTarget {
   uri?: string;
   tool?: string;
+  server?: string;
 }
 
 /** Shows which servers `work` is waiting for, and otherwise what it is doing. */

@@ -1,5 +1,6 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { text as readText } from 'node:stream/consumers';
+import type { Restarted } from '../../admin/restart.js';
 import type { Status } from '../../admin/status.js';
 import type { Notify } from '../../protocol/call.js';
 import { Code, excerpt, messageOf, RpcError } from '../../protocol/errors.js';
@@ -10,6 +11,7 @@ import { encodeHeaderValue, mirrorArguments, mirroredParameters } from '../../pr
 import { Meta, MODERN, PRODUCT } from '../../protocol/vocabulary.js';
 import { UsageError } from '../usage-error.js';
 import type { Proxy } from './proxy.js';
+import { RESTART_SECONDS } from './running.js';
 
 const ADMIN_TIMEOUT_MS = 30_000;
 const ENVELOPE = {
@@ -67,8 +69,12 @@ export class RemoteProxy implements Proxy {
     return Number((await this.#admin('api/purge', 'purged', { glob })).purged);
   }
 
-  async #admin(path: string, expected: string, body?: JsonObject): Promise<JsonObject> {
-    const response = await this.#send(path, body, {}, AbortSignal.timeout(ADMIN_TIMEOUT_MS));
+  async restart(server: string): Promise<Restarted> {
+    return (await this.#admin('api/restart', 'state', { server }, RESTART_SECONDS * 1000)) as unknown as Restarted;
+  }
+
+  async #admin(path: string, expected: string, body?: JsonObject, ms = ADMIN_TIMEOUT_MS): Promise<JsonObject> {
+    const response = await this.#send(path, body, {}, AbortSignal.timeout(ms));
     const answer = await this.#receive(response);
     if (answer?.[expected] === undefined) throw this.#failure(response, answer);
     return answer;

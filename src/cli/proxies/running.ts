@@ -34,6 +34,8 @@ interface Unanswered {
 }
 
 const ANSWER_SECONDS = 5;
+/** A server that saves its work, and then takes its whole default `startupTimeout`, still fits. */
+export const RESTART_SECONDS = 120;
 
 /** Asks the selected proxies side by side. One that turns out to have ended is left out. */
 export async function askAll<T extends object>(
@@ -62,9 +64,10 @@ export async function ask<T extends object>(
   { socket, proof }: ProxyRecord,
   path: string,
   body?: object,
+  seconds = ANSWER_SECONDS,
 ): Promise<T | Unanswered | undefined> {
   if (!isOwnSocket(socket)) return undefined;
-  const signal = AbortSignal.timeout(ANSWER_SECONDS * 1000);
+  const signal = AbortSignal.timeout(seconds * 1000);
   const headers = { 'content-type': 'application/json' };
   try {
     const response = await new Promise<IncomingMessage>((answered, failed) => {
@@ -76,7 +79,7 @@ export async function ask<T extends object>(
     return (await json(response)) as T | Unanswered;
   } catch (error) {
     if (isUnattended(error as NodeJS.ErrnoException) || !isOwnSocket(socket)) return undefined;
-    const cause = signal.aborted ? `within ${ANSWER_SECONDS} s` : `(${messageOf(error)})`;
+    const cause = signal.aborted ? `within ${seconds} s` : `(${messageOf(error)})`;
     return { error: `It did not answer ${cause}. It may be suspended or hung: resume or restart its client` };
   }
 }

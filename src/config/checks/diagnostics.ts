@@ -18,6 +18,8 @@ export interface Source {
 /** Collects the errors and warnings of one document, so that its author sees everything at once. */
 export class Diagnostics {
   readonly warnings: string[] = [];
+  /** Where the servers' entries stand, also those that are off or replaced. */
+  readonly entryPaths: KeyPath[] = [];
   #errors: { path: KeyPath; line: number; text: string }[] = [];
 
   constructor(private readonly source: Source) {}

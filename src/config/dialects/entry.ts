@@ -32,6 +32,8 @@ export interface ServerEntry {
   plugin?: string;
   /** It stands in a project's section of the user's file. */
   isPrivate?: boolean;
+  /** Off only because it is no object. */
+  isMalformed?: boolean;
   /** Off only because it belongs to a project that is not the current one. */
   ofOtherProject?: boolean;
 }

@@ -64,9 +64,10 @@ function readEntry(
   dialect: Dialect,
   diagnostics: Diagnostics,
 ): ServerEntry {
+  diagnostics.entryPaths.push(at);
   if (isObject(written)) return translateEntry(name, at, written, dialect, diagnostics);
   diagnostics.error(at, 'must be an object with a "command" or a "url".');
-  return translateEntry(name, at, { disabled: true }, dialect, diagnostics);
+  return { ...translateEntry(name, at, { disabled: true }, dialect, diagnostics), isMalformed: true };
 }
 
 export function freeName(name: string, taken: (candidate: string) => boolean): string {

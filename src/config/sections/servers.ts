@@ -80,18 +80,22 @@ export function resolveServers(
     const inherit =
       endpoint.type === 'stdio' &&
       inheritance(server, () => ({ own: variablesGivenTo(entry.keys, endpoint), all: all() }), reader.context);
-    const options = Object.fromEntries(Object.entries(server).filter(([key]) => !REPLACED.has(key))) as Omit<
-      ParsedServer,
-      EndpointKey
-    >;
-    return {
-      ...options,
-      name: entry.name,
-      prefix,
-      endpoint: { ...endpoint, ...(inherit && { inherit }) },
-      cache: cacheRules(server, ttl),
-    };
+    return toConfig(server, { name: entry.name, prefix, endpoint: { ...endpoint, ...(inherit && { inherit }) } }, ttl);
   });
+}
+
+/** A server with the defaults, which only ever fails. */
+export function unusableServer(name: string, prefix: string, endpoint: Endpoint): ServerConfig {
+  return toConfig(serverSchema.parse({}), { name, prefix, endpoint }, undefined);
+}
+
+function toConfig(
+  server: ParsedServer,
+  resolved: Pick<ServerConfig, 'name' | 'prefix' | 'endpoint'>,
+  ttl: number | undefined,
+): ServerConfig {
+  const options = Object.fromEntries(Object.entries(server).filter(([key]) => !REPLACED.has(key)));
+  return { ...(options as Omit<ParsedServer, EndpointKey>), ...resolved, cache: cacheRules(server, ttl) };
 }
 
 function cacheRules({ cache }: ParsedServer, ttl: number | undefined): CacheRule[] {

@@ -1,8 +1,10 @@
 import { excerpt } from '../../protocol/errors.js';
-import { asString, type JsonObject } from '../../protocol/json/json.js';
+import { asObject, asString, type JsonObject } from '../../protocol/json/json.js';
+import { PRODUCT } from '../../protocol/vocabulary.js';
 import type { UpstreamConnection } from '../servers/connection.js';
 
 const MAX_CAUSE_LENGTH = 300;
+const MAX_TITLE_LENGTH = 60;
 
 export const FAILURES_HEADING =
   'These servers are failing, so their tools and resources may be missing. Tell the user if you need them:';
@@ -22,8 +24,14 @@ export function describeFailures(connections: UpstreamConnection[]): string | un
   return lines.length > 0 ? [FAILURES_HEADING, ...lines].join('\n') : undefined;
 }
 
-/** Some clients show the model no instructions, so the description of the first built-in tool says it too. */
-export function withFailures([first, ...rest]: JsonObject[], failures: string | undefined): JsonObject[] {
-  if (!first) return [];
-  return [failures ? { ...first, description: `${asString(first.description)}\n\n${failures}` } : first, ...rest];
+/**
+ * Puts the failures on a tool: in its description, since some clients show the model no instructions, and in its
+ * title, which is for the person.
+ */
+export function withFailures(tool: JsonObject, connections: UpstreamConnection[]): JsonObject {
+  const names = failingServers(connections).map(([name]) => name);
+  const notice = `Failing: ${excerpt(names.join(', '), MAX_TITLE_LENGTH)}. Run ${PRODUCT.name}`;
+  const title = tool.title === undefined ? notice : `${asString(tool.title)} (${notice})`;
+  const description = `${asString(tool.description)}\n\n${describeFailures(connections)}`;
+  return { ...tool, title, description, annotations: { ...asObject(tool.annotations), title } };
 }

@@ -9,9 +9,10 @@ import { bareEntry, hasPage, hostsApps, isMeantFor } from '../names/apps.js';
 import { bareTools, listAll, type Listed } from '../routing/by-name.js';
 import type { Registry } from '../servers/registry.js';
 import { type BuiltInOptions, builtInTools, isSearchTool } from './built-in/built-in.js';
+import { failingServersTool } from './built-in/failing-servers.js';
 import { describeTools, findTools } from './built-in/find-tools.js';
 import { demandsApproval } from './built-in/wrappers.js';
-import { describeFailures, withFailures } from './failures.js';
+import { failingServers, withFailures } from './failures.js';
 import { viaMeta } from './lists.js';
 
 /** The servers' tools or, with `toolSearch`, those that stay listed, and then the proxy's own. */
@@ -32,7 +33,12 @@ export async function listTools(config: BuiltInOptions, registry: Registry, call
     .map((tool) =>
       tool === findTools.definition ? { ...tool, description: describeTools(forModel, connections) } : tool,
     );
-  entries.push(...withFailures(offered, describeFailures(connections)));
+  const spare = all.some(({ name }) => name === failingServersTool.definition.name)
+    ? []
+    : [failingServersTool.definition];
+  const [first] = [...offered, ...spare];
+  const isFailing = first && failingServers(connections).length > 0;
+  entries.push(...(isFailing ? [withFailures(first, connections), ...offered.slice(1)] : offered));
   for (const listed of bareTools(all, client)) {
     const tool = forEra(listed, client);
     if (tool && !builtIn.some(({ name }) => name === listed.own)) entries.push(bareEntry(tool, listed.own));

@@ -48,7 +48,7 @@ export function listsOf<Connection extends Listed>(
     // Another server may have written to the folder or database that this one lists.
     writeCount: (topic) => cache.writeCount + (topic === 'resources' ? allWrites() : 0),
     changed: (topic) => events.listChanged(connection, topic),
-    reported: (kind, problem) => log.warn(`${name}: ${kind}: ${problem}`),
+    reported: (kind, problem) => log.warn(`${name}: ${kind}: ${problem}`, { upstream: name }),
     outdated,
     listedSkills: (current, former) => void cache.checkDigests(digestsOf(current), digestsOf(former)),
   });

@@ -2,6 +2,7 @@ import type { Awaitable } from '../../base/middleware.js';
 import { within } from '../../base/waiting.js';
 import type { Origin } from '../../cache/request.js';
 import type { Call, Client } from '../../protocol/call.js';
+import type { Caller } from '../../protocol/caller.js';
 import { asString, type JsonObject } from '../../protocol/json/json.js';
 import { announcesChanges, type KnownEras, offersSubscriptions, type Handshake } from '../../protocol/handshake.js';
 import { type LogLevel, TOPICS } from '../../protocol/vocabulary.js';
@@ -87,6 +88,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
         interrupted: (cause) => this.#interrupted(cause),
         ended: (failure) => this.#ended(failure?.summary ?? 'it was stopped'),
         resumed: () => this.#resumed(),
+        refusalChanged: () => events.listChanged(this, 'tools'),
       },
     }));
     this.#roots = new RootsSync(channel, audience.owner?.roots, () =>
@@ -194,6 +196,10 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
 
   status(): ChannelStatus {
     return this.#channel.status();
+  }
+
+  whyFailing(caller: Caller): Error | undefined {
+    return this.#channel.whyFailing(caller);
   }
 
   serves(client: Client): boolean {

@@ -3,6 +3,7 @@ import { PROXY_NAME } from '../../config/clients/entries.js';
 import { guardsOf } from '../../config/clients/guards/guards.js';
 import type { ImportSource } from '../../config/import/gather.js';
 import { defaultPrefix } from '../../config/sections/servers.js';
+import { Namespace } from '../../federation/names/namespace.js';
 import { ClientGuards } from './carry-over.js';
 
 /** One note for each. No server is started, so only guards that name theirs are found. */
@@ -11,7 +12,8 @@ export function unmatchedGuards({ client, names, project, reading }: ImportSourc
   const guards = new ClientGuards(guardsOf(client));
   const files = reading.parsed.map(({ file, document }) => ({ file, document, fixed: undefined }));
   return names.flatMap((name) => {
-    const server = { name, lead: `${defaultPrefix(name)}__`, tools: [] };
+    const namespace = new Namespace(defaultPrefix(name), Infinity);
+    const server = { name, lead: namespace.acceptedName(namespace.lead) ?? namespace.lead, tools: [] };
     const { rules, obstacles } = guards.carry(server, files, [project ?? process.cwd()]);
     // What is denied is in the imported entry.
     const lost = rules

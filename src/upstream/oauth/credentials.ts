@@ -2,7 +2,7 @@ import { within } from '../../base/waiting.js';
 import type { HttpEndpoint } from '../../config/types.js';
 import type { UpstreamFailure } from '../../protocol/failure.js';
 import type { Log } from '../../telemetry/log.js';
-import { loginCommandFor } from '../remedy.js';
+import { commandFor } from '../remedy.js';
 import type { TransportHost } from '../transports/transport.js';
 import { fingerprintOf, usesNoBrowser } from './fingerprint.js';
 import type { TokenRefusal } from './refusal.js';
@@ -78,7 +78,7 @@ export class OAuthCredentials {
   }
 
   get #command(): string {
-    return loginCommandFor(this.options.server.name, this.options.configFile);
+    return commandFor('login', this.options.server.name, this.options.configFile);
   }
 
   async #renewBeforeExpiry(): Promise<string | undefined> {

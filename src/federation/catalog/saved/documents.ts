@@ -1,6 +1,6 @@
 // A server's record and lists as documents of the local store. The version is in their keys, so another is a miss.
 import { digest } from '../../../base/digest.js';
-import { type DocumentStore, serverLabel } from '../../../cache/stores/shared-store.js';
+import { type DocumentStore, listsLabel, serverLabel } from '../../../cache/stores/shared-store.js';
 import { parse, stringify } from '../../../protocol/json/json.js';
 import type { SourceList } from '../list-options.js';
 import { emptyRecord, namesOf, type Part, type ServerRecord } from './record.js';
@@ -38,7 +38,7 @@ export class ListDocuments {
     serverKey: unknown,
   ) {
     this.#key = JSON.stringify(['lists', VERSION, serverKey]);
-    this.#labels = [serverLabel(name)];
+    this.#labels = [serverLabel(name), listsLabel(name)];
   }
 
   /** As of the last ending that any process has signalled. It is another object each time that it was read again. */

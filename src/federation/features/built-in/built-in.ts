@@ -9,6 +9,7 @@ import { toolSearchFor } from '../../access/profiles.js';
 import { RESULTS_URI } from '../../results/kept.js';
 import { outlinesAny } from '../../results/size.js';
 import type { Registry } from '../../servers/registry.js';
+import { failingServersTool } from './failing-servers.js';
 import { findResources } from './find-resources.js';
 import { findTools } from './find-tools.js';
 import { readResourceTool } from './read.js';
@@ -19,6 +20,8 @@ export type BuiltInOptions = Pick<Config, 'resourceTools' | 'toolSearch' | 'larg
 
 const SEARCH_TOOLS = [findTools, callReadOnlyTool, callAnyTool];
 const RESOURCE_TOOLS = [findResources, readResourceTool];
+/** These give way to an unprefixed server's tools. */
+const YIELDING_TOOLS = [...RESOURCE_TOOLS, failingServersTool];
 // The client acts on these, not its model.
 const FOR_THE_CLIENT: number[] = [Code.urlElicitationRequired, Code.missingCapability];
 
@@ -59,8 +62,10 @@ export function callBuiltInOr(
   const searchTool =
     !call.wrapper && toolSearchFor(options, call.client.caller) && named(SEARCH_TOOLS, call.params.name);
   if (searchTool) return run(searchTool, registry, call);
-  const tool = named(RESOURCE_TOOLS, call.params.name);
-  if (!tool || !resourceToolsFor(options, call.client.caller).includes(tool)) return forward();
+  const known = named(YIELDING_TOOLS, call.params.name);
+  // A client that lists once keeps `failing_servers` after the failure is over.
+  const tool = known && [failingServersTool, ...resourceToolsFor(options, call.client.caller)].includes(known) && known;
+  if (!tool) return forward();
   return call.cancellation
     .race(isTaken(registry, call.client, tool.definition.name))
     .then((taken) => (taken ? forward() : run(tool, registry, call)));

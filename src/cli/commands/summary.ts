@@ -1,0 +1,88 @@
+// What `mcp-federate` says without a command. It starts no server.
+import { existsSync } from 'node:fs';
+import { plural } from '../../base/format.js';
+import { defaultConfigFile } from '../../base/home.js';
+import { canonicalPath } from '../../base/paths.js';
+import { ConfigError } from '../../config/errors.js';
+import { loadConfig } from '../../config/load.js';
+import type { ServerConfig } from '../../config/types.js';
+import { describeParagraph, describeRejection, describeTroubles } from '../health.js';
+import { describeFailure, pastFailures } from '../last-failures.js';
+import { styled } from '../output.js';
+import { describeProxy, type Survey, survey } from '../proxies/running.js';
+
+const NOT_SET_UP = [
+  'mcp-federate is not set up yet.',
+  '',
+  "  mcp-federate setup     put it in front of your clients' servers; it asks first",
+];
+const MORE = [
+  '',
+  '  mcp-federate status    what each running proxy does',
+  '  mcp-federate logs      what the proxies and servers have logged',
+  '  mcp-federate check     start each server once',
+];
+const HELP = '  mcp-federate --help    all commands';
+
+export async function summaryCommand(): Promise<void> {
+  const reports = (await survey({})).map(({ report }) => report);
+  const file = canonicalPath(defaultConfigFile());
+  const { servers, flaws } = readConfig();
+  const unusable = servers.flatMap(({ name, endpoint }) =>
+    endpoint.type === 'unusable' && endpoint.flawed ? [{ name, reason: endpoint.reason }] : [],
+  );
+  const isTold = (config: string, server: string): boolean =>
+    config === file && unusable.some(({ name }) => name === server);
+  const past = (await pastFailures(reports)).filter(({ config, server }) => !isTold(config, server));
+  const problems = [
+    ...(flaws.length > 0
+      ? [describeParagraph('red', 'The config has a flaw, so no new window gets its servers', flaws)]
+      : []),
+    ...unusable.map(({ name, reason }) => describeParagraph('red', name, [reason])),
+    ...reports.flatMap((report) => problemsOf(report, (name) => isTold(report.config, name), flaws.length > 0)),
+    ...past.filter(({ upAt }) => upAt === undefined).map(describeFailure),
+  ];
+  // Windows of one config mostly have the same problem.
+  const distinct = [...new Set(problems.map((lines) => lines.join('\n')))];
+  const running = reports.length > 0 ? `${plural(reports.length, 'proxy', 'proxies')} running` : 'no proxy running';
+  const recovered = past.filter(({ upAt }) => upAt !== undefined).map(({ server }) => server);
+  let lines: string[];
+  if (distinct.length > 0) {
+    process.exitCode = 1;
+    lines = [styled('red', `${plural(distinct.length, 'problem')}, ${running}.`), ...distinct, ...MORE];
+  } else if (reports.length === 0 && !existsSync(file)) lines = NOT_SET_UP;
+  else {
+    const configured = existsSync(file) ? `${plural(servers.length, 'server')} on in this folder, ` : '';
+    lines = [
+      styled('green', `All is well: ${configured}${running}.`),
+      ...(recovered.length > 0
+        ? [styled(undefined, `Failed lately, and started since: ${recovered.join(', ')}.`)]
+        : []),
+      ...MORE,
+    ];
+  }
+  console.log([...lines, HELP].join('\n'));
+}
+
+function readConfig(): { servers: ServerConfig[]; flaws: readonly string[] } {
+  try {
+    const file = defaultConfigFile();
+    return { servers: existsSync(file) ? loadConfig(file, { confineFlaws: true }).servers : [], flaws: [] };
+  } catch (error) {
+    if (error instanceof ConfigError) return { servers: [], flaws: error.problems };
+    throw error;
+  }
+}
+
+function problemsOf(report: Survey['report'], isTold: (server: string) => boolean, flawIsTold: boolean): string[][] {
+  if ('error' in report) return [describeParagraph('red', describeProxy(report), [report.error])];
+  const { upstreams, rejectedReload } = report;
+  // A server that is starting for the first time is no problem.
+  const settled = upstreams.filter(
+    ({ name, state, health }) => !isTold(name) && (state !== 'starting' || health !== 'healthy'),
+  );
+  return [
+    rejectedReload && !flawIsTold ? describeRejection(rejectedReload.error) : [],
+    ...settled.map((upstream) => describeTroubles([upstream])),
+  ].filter((lines) => lines.length > 0);
+}

@@ -1,0 +1,29 @@
+import type { LogEntry } from './files.js';
+import { type LogQuery, LogReader } from './read.js';
+
+const RECENT_MS = 7 * 24 * 3600_000;
+
+export interface LastFailure extends Pick<LogEntry, 'time' | 'config' | 'folder'> {
+  server: string;
+  cause: string;
+  /** The last lines that the server printed. */
+  stderr: string[];
+  /** When it last came up after that. */
+  upAt?: number;
+}
+
+/** Each server's last failure of the past week, the latest first. */
+export async function lastFailures(query: LogQuery): Promise<LastFailure[]> {
+  const failures = new Map<string, LastFailure>();
+  for (const entry of await new LogReader({ ...query, streams: ['states'] }).next()) {
+    const { time, config, folder, server = '', text, fields = {} } = entry;
+    const key = JSON.stringify([config, server]);
+    const last = failures.get(key);
+    if (fields.state === 'failed') {
+      const cause = text.startsWith(`${server}: `) ? text.slice(server.length + 2) : text;
+      const stderr = typeof fields.stderr === 'string' ? fields.stderr.split('\n') : [];
+      failures.set(key, { server, time, config, folder, cause, stderr });
+    } else if (last && fields.state === 'up') last.upAt = time;
+  }
+  return [...failures.values()].filter(({ time }) => time > Date.now() - RECENT_MS).sort((a, b) => b.time - a.time);
+}
