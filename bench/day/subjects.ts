@@ -54,6 +54,12 @@ export class Subjects {
     return new Subjects(this.scope, this.scope.file('mcp.json', text), this.hasTargets, agent);
   }
 
+  /** The same config with other top-level keys. */
+  fileWith(settings: object): string {
+    const config = JSON.parse(readFileSync(this.file, 'utf8')) as object;
+    return this.scope.file('mcp.json', JSON.stringify({ ...config, ...settings }));
+  }
+
   target(bound: Bound): Bound {
     return this.hasTargets ? bound : {};
   }

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import type { Stage } from '../contenders/contender.js';
 import type { Figure } from '../report/results.js';
 import { KiB } from '../servers/content.js';
@@ -11,9 +10,7 @@ const size = (value: object): number => Buffer.byteLength(JSON.stringify(value))
 /** The list with `toolSearch`, and the answers to a search for the words of each tool's name. */
 export async function withToolSearch(subjects: Subjects, stage: Stage): Promise<Figure[]> {
   const tools = (await subjects.tools()).map(({ tool }) => tool);
-  const config = { ...(JSON.parse(readFileSync(subjects.file, 'utf8')) as object), toolSearch: true };
-  const file = stage.scope.file('mcp.json', JSON.stringify(config));
-  const link = await openProxy(stage, file, await subjects.usedHome(stage));
+  const link = await openProxy(stage, subjects.fileWith({ toolSearch: true }), await subjects.usedHome(stage));
   const listed = size(await listTools(link));
   const answers: number[] = [];
   for (const { name } of tools) {

@@ -1,5 +1,6 @@
 import { thirdClient, thirdWorktree } from '../day/borrowed-lists.js';
 import { firstCalls, harmlessCalls, knownCalls, usualCalls, type FirstCall } from '../day/first-call.js';
+import { largeResults } from '../day/large-results.js';
 import { outsideChanges } from '../day/outside-changes.js';
 import { session } from '../day/session.js';
 import { Subjects, type Offered } from '../day/subjects.js';
@@ -59,6 +60,9 @@ export function publishedDay(scope: Scope): Suite {
   const parts = [
     ...startUpRows(row),
     row('tool-search', 'With toolSearch', ({ subjects }, stage) => withToolSearch(subjects, stage)),
+    row('large-results', 'With largeResults', ({ subjects, repository }, stage) =>
+      largeResults(subjects, repository, stage),
+    ),
     row('third-worktree', 'The complete list in a third worktree', ({ subjects, repository }, stage, pace) =>
       thirdWorktree(subjects, repository, stage, pace),
     ),
