@@ -7,7 +7,7 @@ import { PRODUCT } from '../protocol/vocabulary.js';
 import { SEVERITIES } from '../telemetry/log.js';
 import { printable } from '../base/printable.js';
 import { shellWord } from '../base/system/shell-word.js';
-import { renewals } from '../upstream/oauth/renewals.js';
+import { ownCommand } from '../base/own-command.js';
 import { UsageError } from './usage-error.js';
 
 function port(text: string): number {
@@ -235,7 +235,8 @@ program
 program
   .command('refresh-login', { hidden: true })
   .action(lazy(async () => (await import('./commands/login.js')).refreshCommand));
-renewals.command = [...process.argv.slice(1, 2), 'refresh-login'];
+
+ownCommand.script = process.argv[1];
 
 const summary = lazy(async () => (await import('./commands/summary.js')).summaryCommand);
 

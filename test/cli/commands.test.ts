@@ -127,7 +127,7 @@ describe.each(['--config', '--url'])('with %s', (option) => {
 });
 
 it.each([
-  [['check'], /--config FILE, or .* --url URL/],
+  [['check'], /mcp-federate setup.*--config FILE/],
   [['check', '--config', 'absent.json'], /absent\.json/],
   [['check', '--config', 'a', '--url', 'b'], /cannot be used with/],
   [['status', '--pid', 'x'], /process id is a number/],

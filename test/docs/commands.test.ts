@@ -42,7 +42,6 @@ beforeAll(async () => {
   writeFileSync(join(home, 'bin/mcp-federate'), launcher, { mode: 0o700 });
   writeFileSync(join(home, 'logo.png'), readFileSync(join(repoRoot, 'docs/dashboard.png')));
   config = { mcpServers: { db: exampleServer('database', '0'), files: exampleServer('files', home) } };
-  writeConfig(config, join(home, '.cursor/mcp.json'));
   proxy = await startHttpProxy(config, { env: { MCP_FEDERATE_HOME: home } });
   wiki = { url: (await startProtected(await startProvider())).url };
   const traces = createServer((request, response) => request.resume().on('end', () => response.end()));
@@ -56,13 +55,14 @@ function asCommand(line: string): Command & { cwd: string } {
   const cwd = tempDir();
   writeConfig(/ log(in|out) /.test(line) ? { mcpServers: { wiki } } : config, join(cwd, 'mcp.json'));
   writeConfig(config, join(cwd, 'mcp-federate.json'));
+  writeConfig(config, join(home, '.cursor/mcp.json'));
   const team = { clients: { ann: { token: 'token-of-ann' } }, stateSecret: 'a secret of the whole team' };
   writeConfig({ ...team, mcpServers: { wiki: { ...wiki, oauth: { perCaller: true } } } }, join(cwd, 'team.json'));
   if (line.includes(' import')) rmSync(join(cwd, 'mcp-federate.json'));
   writeFileSync(join(cwd, 'arguments.json'), '{"userId": "42", "bio": "Hello"}');
   const local = line
     .replace(/ setup( --undo)?$/, '$& --yes')
-    .replace(/ \| jq .*/, '')
+    .replace(/ \| jq .*| --follow/, '')
     .replace('localhost:3000', new URL(proxy.url).host)
     .replace('--port 3000', '--port 0')
     .replace('127.0.0.1:4318', collector);

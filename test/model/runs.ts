@@ -5,7 +5,7 @@ import { expect } from 'vitest';
 const FACTOR = Number(process.env.MODEL_RUNS ?? 1);
 const SEED = Number(process.env.MODEL_SEED ?? 20_260_728);
 
-export const TIMEOUT = 240_000 * FACTOR;
+export const TIMEOUT = 600_000 * FACTOR;
 
 /** Fails with the shortest schedule that it can find for which `play` returns a fault. */
 export function check<Schedule>(

@@ -32,7 +32,7 @@ async function oneThread() {
 }
 
 it('spares a server that is busy with a read, and keeps new requests until it answers', async () => {
-  const { upstream, held, proxy, client, block, starts } = await oneThread();
+  const { upstream, held, proxy, client, block } = await oneThread();
   const slow = gate();
   upstream.handlers['resources/read'] = ({ uri }) => slow.opened.then(() => textResource(uri, 'slow'));
   const read = client.readText('mcp://a/x://1');
@@ -46,7 +46,7 @@ it('spares a server that is busy with a read, and keeps new requests until it an
   unblock();
   (await held(1)).finish(textResult('next'));
   expect(await Promise.all([read, call])).toMatchObject(['slow', textResult('next')]);
-  expect(starts()).toBe(1);
+  expect(upstream.requests('tools/call')[0]!.link).toBe(upstream.requests('resources/read')[0]!.link);
 });
 
 it('spares a cancelled call for a long time, then gives the waiting requests to a new process', async () => {

@@ -5,7 +5,6 @@ import { formatSize } from '../../base/format.js';
 import { describeAdvice } from '../advice.js';
 import { describeLogins } from '../logins-text.js';
 import { describeRejection, describeTroubles, isServing, SERVER_COLUMNS } from '../health.js';
-import { describeFailure, pastFailures } from '../last-failures.js';
 import { formatDuration, print, styled } from '../output.js';
 import type { ProxyOptions } from '../proxies/open.js';
 import { RemoteProxy } from '../proxies/remote.js';
@@ -36,6 +35,7 @@ const columns = (requests: Status['requests']): Column<UpstreamStatus>[] => [
 export async function statusCommand(options: ProxyOptions & Selection): Promise<void> {
   if (options.url === undefined) {
     const proxies = (await survey(options)).map(({ report }) => report);
+    const { describeFailure, pastFailures } = await import('../last-failures.js');
     const failures = options.pid === undefined ? await pastFailures(proxies, options.config) : [];
     return print(options, { proxies, failures: failures.length > 0 ? failures : undefined }, () => [
       ...(proxies.length > 0 ? proxies.flatMap(describeRunning).slice(1) : [styled(undefined, noneRunning(options))]),

@@ -12,6 +12,7 @@ import { usesNoBrowser } from './fingerprint.js';
 import { clientOf, requireSameIssuer, toTokens } from './issuer.js';
 import { fetchTokens, TokenRefusal } from './refusal.js';
 import { renewInProcess } from './renewal-process.js';
+import { ownCommand } from '../../base/own-command.js';
 import { renewals } from './renewals.js';
 import { type Login, LoginFile } from './store.js';
 
@@ -20,7 +21,7 @@ import { type Login, LoginFile } from './store.js';
  * a stolen one and end the login, so requests share one renewal and processes take turns.
  */
 export function renew(endpoint: HttpEndpoint, stale?: string, challenge?: string): Promise<Login | undefined> {
-  const { underWay, command } = renewals;
+  const command = ownCommand.script && [ownCommand.script, 'refresh-login'];
   const file = new LoginFile(endpoint);
   const key = `${file.path} ${stale}`;
   const begin = async (): Promise<Login | undefined> => {
@@ -29,8 +30,8 @@ export function renew(endpoint: HttpEndpoint, stale?: string, challenge?: string
     const mayRotate = command && stored?.tokens?.refresh !== undefined && !usesNoBrowser(endpoint.oauth);
     return mayRotate ? renewInProcess(command, endpoint, stale, renewHere) : renewHere(endpoint, stale, challenge);
   };
-  const renewal = underWay.get(key) ?? begin().finally(() => underWay.delete(key));
-  underWay.set(key, renewal);
+  const renewal = renewals.get(key) ?? begin().finally(() => renewals.delete(key));
+  renewals.set(key, renewal);
   return renewal;
 }
 
