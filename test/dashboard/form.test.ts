@@ -124,12 +124,14 @@ it('shows the progress and the result of a call that went on while another view 
   await textOf(result(page)).toMatch(/ok[^]*copied/);
 });
 
-it.each(['cancel', 'reload', 'crash'])('says that a call may still have run after a %s', async (event) => {
-  const { page, sent, server } = await openTool(object({ path: string }), () => gate().opened);
+it.each(['cancel', 'reload', 'crash', 'restart'])('says that a call may still have run after a %s', async (event) => {
+  const { page, sent, server, proxy } = await openTool(object({ path: string }), () => gate().opened);
   await field(page, 'path').fill('a');
   await button(page, 'Call').click();
   await expect.poll(sent).toHaveLength(1);
   if (event === 'crash') server.crash();
+  else if (event === 'restart')
+    await page.request.post(new URL('/api/restart', proxy.url).href, { data: { server: 'db' } });
   else await (event === 'reload' ? page.reload() : button(page, 'Cancel').click());
   await textOf(region(page, 'Tool')).toMatch(/db__run {"path": "a"}[^]*may still have run/);
   expect([await field(page, 'path').inputValue(), sent().length]).toEqual(['a', 1]);
