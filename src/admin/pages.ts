@@ -2,13 +2,14 @@ import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Pages } from '../downstream/http/server.js';
 import type { Dispatcher } from '../federation/pipeline/dispatcher.js';
-import type { Caller } from '../protocol/caller.js';
+import { type Caller, OPERATOR } from '../protocol/caller.js';
 import { act, ACTIONS } from './actions.js';
 import { globWarnings } from './globs/warnings.js';
 import { keepersIn, listLogins } from './logins/listing.js';
 import { metrics, METRICS_TYPE } from './metrics.js';
 import { countStored } from './purge.js';
 import { send, sendData, sendProblem } from './respond.js';
+import { serverLog } from './server-log.js';
 import { status, statusWithLogins } from './status.js';
 
 /** What the dashboard's page loads, with the media types. These hold no data, so anyone may have them. */
@@ -31,6 +32,8 @@ interface Route {
   serve: (asked: PageRequest) => unknown;
 }
 
+type ServeAdmin = (asked: PageRequest, caller: Caller) => unknown;
+
 /** Everything served over HTTP beside `/mcp`. */
 export function pages(dispatcher: Dispatcher, notFound = 'Not found. The MCP endpoint is /mcp'): Pages {
   const table = routes(dispatcher);
@@ -47,7 +50,7 @@ export function pages(dispatcher: Dispatcher, notFound = 'Not found. The MCP end
 function routes(dispatcher: Dispatcher): Map<string, Route> {
   const table = new Map<string, Route>();
   const get = (path: string, serve: Route['serve']): unknown => table.set(path, { methods: ['GET', 'HEAD'], serve });
-  const getAsAdmin = (path: string, serve: Route['serve']): unknown => get(path, forAdmins(serve));
+  const getAsAdmin = (path: string, serve: ServeAdmin): unknown => get(path, forAdmins(serve));
 
   get('/healthz', ({ response }) => sendData(response, 200, { ok: true }));
   get('/readyz', ({ response }) => {
@@ -65,6 +68,15 @@ function routes(dispatcher: Dispatcher): Map<string, Route> {
   getAsAdmin('/api/stored', async ({ response }) =>
     sendData(response, 200, { entries: await countStored(dispatcher) }),
   );
+  getAsAdmin('/api/log', async ({ request, response }, caller) => {
+    // The log also has the lines of the operator's other proxies, to which a token for this one gives no right.
+    if (caller.id !== OPERATOR.id) {
+      return sendProblem(response, 403, 'Only the operator may read it. Run "mcp-federate logs" where the proxy runs');
+    }
+    const server = new URL(request.url ?? '', 'http://localhost').searchParams.get('server');
+    if (!server) return sendProblem(response, 400, 'Name a server: /api/log?server=NAME');
+    sendData(response, 200, { lines: await serverLog(dispatcher, server) });
+  });
   for (const [name, action] of Object.entries(ACTIONS)) {
     const serve = forAdmins(({ request, response }, caller) => act(action, dispatcher, caller, request, response));
     table.set(`/api/${name}`, { methods: ['POST'], serve });
@@ -111,7 +123,7 @@ function isReady({ registry: { pools }, limits }: Dispatcher): boolean {
 }
 
 /** Even a site in `http.allowedOrigins` is allowed only `/mcp`. */
-function forAdmins(serve: (asked: PageRequest, caller: Caller) => unknown): Route['serve'] {
+function forAdmins(serve: ServeAdmin): Route['serve'] {
   return async (asked) => {
     if (fromAnotherSite(asked.request)) {
       return sendProblem(asked.response, 403, 'Another site may not use the admin API');

@@ -1,6 +1,7 @@
 import type { Problem } from '../admin/actions.js';
 import type { Matches, ExplorerRead, Search } from '../admin/explorer.js';
 import type { Restarted } from '../admin/restart.js';
+import type { LogLine } from '../admin/server-log.js';
 import type { Status } from '../admin/status.js';
 import type { ToolForm, ToolOutcome, ToolProgress } from '../admin/tools.js';
 import { recall, remember } from './tab-storage.js';
@@ -38,7 +39,7 @@ async function send(name: string, body?: object, signal?: AbortSignal): Promise<
   });
   if (response.ok) return response;
   if (response.status === 401) throw new Unauthorized(bearer ? 'This token is not valid.' : '');
-  if (response.status === 403 && !body) throw new Unauthorized('This token is not an admin’s.');
+  if (response.status === 403 && name === 'status') throw new Unauthorized('This token is not an admin’s.');
   const { error, ...more } = (await response.json().catch(() => ({}))) as { error?: string | { message?: string } };
   const message = (typeof error === 'string' ? error : error?.message) ?? `HTTP ${response.status}`;
   // A 5xx may be from a reverse proxy that has given up waiting.
@@ -74,6 +75,8 @@ export const api = {
   status: () => ask<Status>('status', undefined, AbortSignal.timeout(STATUS_TIMEOUT_MS)),
   purge: (glob: string) => ask<{ purged: number }>('purge-with-store', { glob }),
   stored: (signal: AbortSignal) => ask<{ entries?: number }>('stored', undefined, signal),
+  log: (server: string, signal: AbortSignal) =>
+    ask<{ lines: LogLine[] }>(`log?server=${encodeURIComponent(server)}`, undefined, signal),
   restart: (server: string) => ask<Restarted>('restart', { server }),
   tools: (wanted: Search, signal: AbortSignal) => ask<Matches>('tools', wanted, signal),
   tool: (name: string, signal: AbortSignal) => ask<ToolForm>('tool', { name }, signal),

@@ -1,16 +1,19 @@
 import { expect, it } from 'vitest';
-import { ADMIN, clients, library } from '../admin/library.js';
+import { ADMIN, broken, clients, library, MARKUP } from '../admin/library.js';
 import {
   cacheStatus,
+  cliCommand,
   connect,
   puppet,
   runCli,
   startHttpProxy,
+  startHttpServer,
   startStdioProxy,
   textResource,
   textResult,
   tool,
   upstreamStatus,
+  writeConfig,
 } from '../support/index.js';
 import { button, field, region, row, textOf, useBrowser } from './browser.js';
 
@@ -181,4 +184,43 @@ it.each(['legacy', 'modern'] as const)('counts the bytes that a %s client was se
   await textOf(row(page, 'db')).toMatch(/\s(29\d|30\d) KB\s/);
   const metrics = await (await fetch(new URL('/metrics', proxy.url))).text();
   expect(metrics).toContain(`mcp_federate_upstream_sent_bytes_total{upstream="db"} ${await sent('db')}\n`);
+});
+
+it("follows a server's log, with the lines of closed windows and without those of other configs", async () => {
+  const other = await startHttpProxy({ mcpServers: { db: { ...broken, env: { WORDS: 'of another config' } } } });
+  const earlier = await startHttpProxy({ mcpServers: { db: broken } });
+  for (const proxy of [other, earlier]) {
+    await proxy.waitForStderr(/exited with code 3/);
+    await proxy.stop();
+  }
+  const db = await puppet();
+  const config = writeConfig({ mcpServers: { db: db.entry } }, earlier.configPath);
+  const proxy = await startHttpServer(cliCommand(['serve', '--config', config, '--port', '0']));
+  const { page, faults } = await openPage('/', proxy);
+  await button(page, 'db').click();
+  await button(page, 'Show log').click();
+  const log = field(page, 'Log of db');
+  await textOf(log).toContain(`] ${MARKUP} [redacted]`);
+  await textOf(log).toMatch(/exited with code 3[^]*db is up/);
+  expect(await log.innerText()).not.toContain('another config');
+  db.crash();
+  await textOf(log).toMatch(/db is up[^]*db is up/);
+  await field(page, 'Filter the log of db').fill('IS UP');
+  await textOf(log).not.toContain('exited');
+  expect([await page.evaluate('window.ran'), faults]).toEqual([undefined, []]);
+});
+
+it("gives the log to the operator, and not for an admin's token or to another site", async () => {
+  const proxy = await startHttpProxy({ mcpServers: { lib: (await library()).entry }, clients });
+  const { page } = await openPage(`/#token=${ADMIN}`, proxy);
+  await button(page, 'lib').click();
+  await button(page, 'Show log').click();
+  await textOf(row(page, 'lib')).toContain('Only the operator may read it');
+
+  const { url } = JSON.parse((await runCli(['dashboard', '--no-browser'])).stdout);
+  const own = { authorization: `Bearer ${url.split('#token=')[1]}` };
+  const ask = async (base: string, headers = {}) =>
+    (await fetch(new URL('/api/log?server=lib', base), { headers })).status;
+  const statuses = [ask(proxy.url), ask(url), ask(url, { ...own, 'sec-fetch-site': 'cross-site' }), ask(url, own)];
+  expect(await Promise.all(statuses)).toEqual([401, 401, 403, 200]);
 });

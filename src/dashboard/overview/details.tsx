@@ -1,20 +1,28 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import { holderName } from '../../admin/health-text.js';
 import type { Status, UpstreamStatus } from '../../admin/status.js';
 import { ConditionBadge } from '../badge.js';
 import { count, duration, moment, size } from '../format.js';
 import { Facts } from './facts.js';
+import { ServerLog } from './log.js';
 import { Restart } from './restart.js';
 
 interface DetailsProps {
   upstream: UpstreamStatus;
   logins: Status['logins'];
+  uptimeMs: number;
   keepOpen: () => void;
 }
 
-export function Details({ upstream, logins = [], keepOpen }: DetailsProps): VNode {
+export function Details({ upstream, logins = [], uptimeMs, keepOpen }: DetailsProps): VNode {
   const { name, prefix, state, health, symptoms, lastError, lastErrorAt, remedy, problems, stderr, startupMs, cache } =
     upstream;
+  const [showsLog, setShowsLog] = useState(false);
+  const toggleLog = (): void => {
+    keepOpen();
+    setShowsLog(!showsLog);
+  };
   const tone = health === 'failing' ? 'problem' : 'notice';
   const facts = {
     Prefix: prefix ? `mcp://${prefix}/` : 'none',
@@ -55,6 +63,10 @@ export function Details({ upstream, logins = [], keepOpen }: DetailsProps): VNod
           </div>
         </div>
       )}
+      <button class="small" aria-expanded={showsLog} onClick={toggleLog}>
+        {showsLog ? 'Hide log' : 'Show log'}
+      </button>
+      {showsLog && <ServerLog server={name} uptimeMs={uptimeMs} />}
       <Facts facts={facts} />
       <Holders upstream={upstream} />
       {logins.length > 0 && (

@@ -81,6 +81,7 @@ function Upstream({ upstream, status }: { upstream: UpstreamStatus; status: Stat
             <Details
               upstream={upstream}
               logins={status.logins?.filter(({ server }) => server === name)}
+              uptimeMs={status.uptimeMs}
               keepOpen={() => setChosen(true)}
             />
           </td>
