@@ -12,6 +12,7 @@ import { type Era, PRODUCT } from '../protocol/vocabulary.js';
 import { LATENCY_BOUNDS, type RequestRecord, type Series } from '../telemetry/activity.js';
 import { type Bin, quantile } from '../telemetry/latencies.js';
 import type { ChannelStatus } from '../upstream/diagnostics.js';
+import { isDashboard } from './asker.js';
 import { healthOf, type UpstreamHealth } from './health.js';
 import { keepersIn, type ListedLogin, listLogins } from './logins/listing.js';
 import { totals } from './totals.js';
@@ -31,7 +32,7 @@ export interface UpstreamStatus extends UpstreamHealth {
   counts: Record<CoreKind, number>;
   /** The size of its tools' definitions, as they are listed. */
   toolBytes: number;
-  /** Changes whenever one of its lists does, on any connection. */
+  /** Changes whenever one of the lists does that the dashboard may see. */
   listsVersion: string;
   /** Of the responses that carried its tool results, reads and prompts to clients. */
   sentBytes: number;
@@ -161,8 +162,10 @@ const serials = new WeakMap<object, number>();
 let lastSerial = 0;
 
 /** A list keeps its array of items until they change. */
-function listsVersion({ connections }: ConnectionPool): string {
-  const lists = connections.flatMap(({ catalog }) => ALL_KINDS.map((kind) => catalog.list(kind).items));
+function listsVersion({ connections, representative }: ConnectionPool): string {
+  // Other clients' own connections come and go, and the dashboard lists through none of them.
+  const others = connections.filter(({ audience: { owner } }) => !owner || isDashboard(owner));
+  const lists = [representative, ...others].flatMap(({ catalog }) => ALL_KINDS.map((kind) => catalog.list(kind).items));
   for (const items of lists) if (!serials.has(items)) serials.set(items, ++lastSerial);
   return digest(lists.map((items) => serials.get(items)).join());
 }
