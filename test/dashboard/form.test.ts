@@ -129,9 +129,9 @@ it.each(['cancel', 'reload', 'crash', 'restart'])('says that a call may still ha
   await field(page, 'path').fill('a');
   await button(page, 'Call').click();
   await expect.poll(sent).toHaveLength(1);
+  const restart = new URL('/api/restart', proxy.url).href;
   if (event === 'crash') server.crash();
-  else if (event === 'restart')
-    await page.request.post(new URL('/api/restart', proxy.url).href, { data: { server: 'db' } });
+  else if (event === 'restart') await page.request.post(restart, { data: { server: 'db' } });
   else await (event === 'reload' ? page.reload() : button(page, 'Cancel').click());
   await textOf(region(page, 'Tool')).toMatch(/db__run {"path": "a"}[^]*may still have run/);
   expect([await field(page, 'path').inputValue(), sent().length]).toEqual(['a', 1]);
