@@ -34,7 +34,9 @@ export function loginGate(registry: Registry): CallMiddleware {
 export function sweepLogins(registry: Registry, listening: () => Client[]): NodeJS.Timeout {
   return setInterval(() => {
     for (const pool of registry.pools.filter(({ upstream }) => upstream.callerLogins?.byLink)) {
-      const callers = [...listening(), ...pool.connections.map(({ audience }) => audience)].map(({ caller }) => caller);
+      // Any other caller gets nothing before its next request, which is checked anyway.
+      const inUse = pool.connections.filter(({ busy }) => busy);
+      const callers = [...listening(), ...inUse.map(({ audience }) => audience)].map(({ caller }) => caller);
       for (const caller of new Map(callers.map((each) => [each.id, each])).values()) {
         loginsOf(pool, caller)?.check(caller).catch(ignore);
       }
