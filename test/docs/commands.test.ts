@@ -58,7 +58,7 @@ function asCommand(line: string): Command & { cwd: string } {
   writeConfig(config, join(home, '.cursor/mcp.json'));
   const team = { clients: { ann: { token: 'token-of-ann' } }, stateSecret: 'a secret of the whole team' };
   writeConfig({ ...team, mcpServers: { wiki: { ...wiki, oauth: { perCaller: true } } } }, join(cwd, 'team.json'));
-  if (line.includes(' import')) rmSync(join(cwd, 'mcp-federate.json'));
+  if (line.includes(' import')) for (const name of ['mcp-federate.json', 'team.json']) rmSync(join(cwd, name));
   writeFileSync(join(cwd, 'arguments.json'), '{"userId": "42", "bio": "Hello"}');
   const local = line
     .replace(/ setup( --undo)?$/, '$& --yes')
@@ -97,7 +97,7 @@ it.each(using(/ login /))('$page: $line', async ({ line }) => {
 it.each(using(/mcp-federate (?!serve|login )/))('$page: $line', async ({ line }) => {
   const command = asCommand(line);
   const run = await runProcess(command);
-  expect(run).toMatchObject({ code: 0 });
+  expect(run.code, run.stderr).toBe(0);
   const file = / -o (\S+)/.exec(line)?.[1];
   const output = file ? readFileSync(join(command.cwd, file), 'utf8') : run.stdout;
   expect(output).toMatch(line.includes('| jq') ? /^\{.*"name"/s : /\S/);

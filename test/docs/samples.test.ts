@@ -1,34 +1,12 @@
-import { parse, type ParseError } from 'jsonc-parser';
+import { parse } from 'jsonc-parser';
 import { parse as parseToml } from 'smol-toml';
-import { afterEach, expect, it, vi } from 'vitest';
-import { loadConfig } from '../../src/config/load.js';
+import { expect, it } from 'vitest';
 import { cliCommand, connect, exampleServer, runProcess, startProcess, writeConfig } from '../support/index.js';
-import { samples } from './manual.js';
+import { configSamples, expectToLoad, samples } from './manual.js';
 
-afterEach(() => void vi.unstubAllEnvs());
+const configs = configSamples();
 
-/** A sample is a whole config, some top-level keys, or one server's entry. */
-function asConfig(text: string): object {
-  const errors: ParseError[] = [];
-  const value = parse(text.startsWith('{') ? text : `{${text}}`, errors, { allowTrailingComma: true });
-  expect(errors).toEqual([]);
-  if (value.mcpServers) return value;
-  if (!value.clients && !value.jwt) return { mcpServers: value };
-  return { mcpServers: { wiki: { url: 'https://wiki.example/mcp' }, docs: { command: 'docs' } }, ...value };
-}
-
-// Left out: a result of find_resources, and the entries that only their own client reads, which test/clients runs.
-const configs = samples('json', 'jsonc').filter(({ text }) => !/"(matches|mcp|headersHelper)":/.test(text));
-
-it.each(configs)('config sample %# in $page loads without a warning', ({ text }) => {
-  for (const [, name] of text.matchAll(/\$\{(\w+)\}/g)) {
-    vi.stubEnv(name!, name === 'REDIS_URL' ? 'redis://redis.example' : `a-long-enough-value-for-${name}`);
-  }
-  const { servers, warnings } = loadConfig(writeConfig(asConfig(text)));
-  expect(warnings).toEqual([]);
-  expect(servers).not.toEqual([]);
-  expect(servers.map(({ endpoint }) => endpoint.type)).not.toContain('unusable');
-});
+it.each(configs)('config sample %# in $page loads without a warning', ({ text }) => expectToLoad(text));
 
 it("the clients' stdio entries start the proxy", async () => {
   const json = parse(configs.find(({ page }) => page === 'docs/clients.md')!.text).mcpServers.federate;

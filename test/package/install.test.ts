@@ -2,31 +2,9 @@ import { cpSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import {
-  connect,
-  exampleServer,
-  repoRoot,
-  requireProgram,
-  runProcess,
-  startProcess,
-  tempDir,
-  writeConfig,
-} from '../support/index.js';
-
-const INSTALL_TIMEOUT_MS = 600_000;
-
-// `npm test` exports its own settings, this checkout's path among them.
-const env = Object.fromEntries(
-  Object.keys(process.env)
-    .filter((name) => /^npm_(package|lifecycle|config_(local_)?prefix)/.test(name))
-    .map((name) => [name, undefined]),
-);
-
-async function run(cwd: string, command: string, ...args: string[]): Promise<string> {
-  const { code, stdout, stderr } = await runProcess({ command, args, cwd, env: { ...process.env, ...env } });
-  if (code !== 0) throw new Error(`${command} ${args.join(' ')} failed:\n${stdout}${stderr}`);
-  return stdout;
-}
+import { newUser } from '../setup/user.js';
+import { connect, exampleServer, repoRoot, requireProgram, runProcess, tempDir } from '../support/index.js';
+import { INSTALL_TIMEOUT_MS, run } from './npm.js';
 
 /** Packing builds, so it happens in a copy: other tests are running this checkout's `dist`. */
 function copySources(): string {
@@ -60,16 +38,24 @@ describe.each([
 ])('installed outside the checkout from $source', ({ program, prepare }) => {
   requireProgram(program);
 
-  it('federates two servers, and can be imported', { timeout: INSTALL_TIMEOUT_MS }, async () => {
+  it('sets a client up, serves it, undoes that, and can be imported', { timeout: INSTALL_TIMEOUT_MS }, async () => {
     const project = tempDir();
     writeFileSync(join(project, 'package.json'), '{ "private": true }');
     await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', await prepare());
 
-    const config = writeConfig({ mcpServers: { app: exampleServer('app'), db: exampleServer('database', '0') } });
+    const user = newUser();
+    user.put('.claude.json', { mcpServers: { app: exampleServer('app'), db: exampleServer('database', '0') } });
+    const before = user.files();
     const command = join(project, 'node_modules/.bin/mcp-federate');
-    const client = await connect(startProcess({ command, args: ['serve', '--config', config], cwd: project }));
+    const setup = (...args: string[]) =>
+      runProcess({ command, args: ['setup', '--yes', ...args], env: user.env, cwd: user.home });
+    expect(await setup()).toMatchObject({ code: 0, stderr: '' });
+    const client = await user.open('claude-code');
     expect(await client.readText('mcp://app/config://app')).toContain('Example app');
     expect(await client.readText('mcp://db/db://users/42/profile')).toContain('User 42');
+    await client.close();
+    expect(await setup('--undo')).toMatchObject({ code: 0 });
+    expect(user.files()).toEqual(before);
 
     const script = "console.log(typeof (await import('mcp-federate')).createFederation)";
     expect(await run(project, process.execPath, '--input-type=module', '--eval', script)).toBe('function\n');
