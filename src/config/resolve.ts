@@ -53,7 +53,10 @@ export function resolveSource(source: Source, options: ConfigOptions): Config {
 
   const resolved = resolveServers(entries, ttl, written, reader);
   const servers = options.confineFlaws ? confineFlaws(resolved, entries, diagnostics) : resolved;
-  const identify = twinsAmong(() => [...(outer ?? []), ...remoteProjectEntries(projects)], context);
+  const unusable = entries.filter(({ name }) =>
+    servers.some((server) => server.name === name && server.endpoint.type === 'unusable'),
+  );
+  const identify = twinsAmong(() => [...(outer ?? []), ...remoteProjectEntries(projects)], context, unusable);
   for (const { name, endpoint } of servers) {
     const entry = entries.find((each) => each.name === name);
     if (entry && 'url' in endpoint) endpoint.entry = identify(entry);

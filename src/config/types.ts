@@ -64,7 +64,12 @@ export interface HttpEndpoint {
   headers: Record<string, string>;
   oauth?: OAuthConfig;
   /** Which entry of its config this is. A twin is another one that logs in to the same server in the same way. */
-  entry?: { id: string; hasTwin: boolean };
+  entry?: {
+    id: string;
+    hasTwin: boolean;
+    /** The ids of the entries whose flaws hide whether they are twins. */
+    unreadable?: string[];
+  };
 }
 
 export interface InProcessEndpoint {

@@ -13,7 +13,7 @@ import { expandHome } from '../values/variables.js';
 import { resolveEndpoint } from './endpoint.js';
 
 type Context = Omit<ValueReader['context'], 'secrets'>;
-type NamedEntry = Pick<ServerEntry, 'name' | 'keys' | 'project'>;
+type NamedEntry = Pick<ServerEntry, 'name' | 'keys' | 'project'> & { written?: object };
 
 export function loginKey({ url, oauth }: HttpEndpoint): unknown[] {
   return [url, oauth?.grant ?? 'authorization_code', oauth?.clientId, oauth?.scopes?.toSorted()];
@@ -31,13 +31,24 @@ export function remoteProjectEntries(projects: unknown): NamedEntry[] {
 }
 
 /** Tells each entry's id, and whether it has a twin among `all`. Those that are off in this window count too. */
-export function twinsAmong(all: () => NamedEntry[], context: Context): (entry: NamedEntry) => HttpEndpoint['entry'] {
-  let known: { id: string; key: string | undefined }[] | undefined;
+export function twinsAmong(
+  all: () => NamedEntry[],
+  context: Context,
+  unusable: NamedEntry[] = [],
+): (entry: NamedEntry) => HttpEndpoint['entry'] {
+  const isUnreadable = (entry: NamedEntry, key: string | undefined): boolean =>
+    (key === undefined || unusable.some((other) => idOf(other) === idOf(entry))) && mayLogIn(entry);
+  let known: { id: string; key: string | undefined; isUnreadable: boolean }[] | undefined;
   return (entry) => {
     const [id, key] = [idOf(entry), keyOf(entry, context)];
     if (key === undefined) return undefined;
-    known ??= all().map((other) => ({ id: idOf(other), key: keyOf(other, context) }));
-    return { id, hasTwin: known.some((other) => other.key === key && other.id !== id) };
+    known ??= all().map((other) => {
+      const its = keyOf(other, context);
+      return { id: idOf(other), key: its, isUnreadable: isUnreadable(other, its) };
+    });
+    const others = known.filter((other) => other.id !== id);
+    const unreadable = others.filter((other) => other.isUnreadable).map((other) => other.id);
+    return { id, hasTwin: others.some((other) => other.key === key), ...(unreadable.length > 0 && { unreadable }) };
   };
 }
 
@@ -45,13 +56,24 @@ function idOf({ name, project }: NamedEntry): string {
   return JSON.stringify(project === undefined ? [name] : [name, canonicalPath(expandHome(project))]);
 }
 
+/** By its look alone, since the key of its address may be mistyped. */
+function mayLogIn({ keys, written }: NamedEntry): boolean {
+  const hasAddress =
+    keys.url !== undefined || Object.values(written ?? {}).some((value) => /^https?:/.test(String(value)));
+  return hasAddress && !keys.command && !hasAuthorization(keys.headers);
+}
+
+/** An empty header is left out, so one that may be empty does not rule a login out. */
+function hasAuthorization(headers: unknown): boolean {
+  return membersAt(headers, []).some(
+    ([header, value]) => header.toLowerCase() === 'authorization' && !/^(\$\{.*\})?$/.test(String(value)),
+  );
+}
+
 /** Unset for an entry that uses no login. Its flaws are for the windows that use it to report. */
 function keyOf({ name, keys }: NamedEntry, context: Context): string | undefined {
   const { url, oauth, envFile, headers } = keys;
-  // An empty header is left out, so one that may be empty does not rule a login out.
-  const isSet = ([header, value]: [string, unknown]): boolean =>
-    header.toLowerCase() === 'authorization' && !/^(\$\{.*\})?$/.test(String(value));
-  if (url === undefined || membersAt(headers, []).some(isSet)) return undefined;
+  if (url === undefined || hasAuthorization(headers)) return undefined;
   const { data } = serverSchema.safeParse({ url, oauth, envFile });
   const reader = new ValueReader({ ...context, secrets: new Secrets() }, new Diagnostics({ value: {} }), ignore);
   const endpoint = data && resolveEndpoint({ name, keys, written: {}, locate: (path) => path }, data, reader);

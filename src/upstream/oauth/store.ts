@@ -73,8 +73,10 @@ export class LoginFile {
 
   constructor(endpoint: HttpEndpoint) {
     const { common, own } = loginPaths(endpoint);
-    const { id, hasTwin = false } = endpoint.entry ?? {};
-    this.#isOwn = newestOf(own) !== undefined || (hasTwin && contentsOf(common)?.login?.entry !== id);
+    const { id, hasTwin = false, unreadable } = endpoint.entry ?? {};
+    const owner = hasTwin || unreadable ? contentsOf(common)?.login?.entry : undefined;
+    const isOthers = hasTwin ? owner !== id : !!unreadable?.some((other) => other === owner);
+    this.#isOwn = newestOf(own) !== undefined || isOthers;
     this.path = this.#isOwn ? own : common;
   }
 

@@ -73,6 +73,15 @@ it('counts a twin that is off, for another client, or spelt with a variable', as
   }
 });
 
+it('does not pass on the login of a twin that has a flaw, and keeps its own', async () => {
+  await login(endpointOf(having('work'), 'work'), 'ada');
+  const options = { confineFlaws: true };
+  for (const flawed of [{ ulr: entry.url }, { ...entry, oauth: { scopes: 5 } }, { url: '${NOT_SET}' }]) {
+    expect(userOf({ mcpServers: { work: flawed, private: entry } }, 'private', options)).toBeUndefined();
+    expect(userOf({ mcpServers: { renamed: entry, other: flawed } }, 'renamed', options)).toBe('ada');
+  }
+});
+
 it("keeps two projects' entries of one name apart", async () => {
   const [one, two] = [{ folder: tempDir() }, { folder: tempDir() }];
   const config = { projects: { [one.folder]: having('wiki'), [two.folder]: having('wiki') } };
