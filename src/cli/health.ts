@@ -1,10 +1,9 @@
 // What `check`, `list` and `status` say about a server that is not well.
 import { conditionOf } from '../admin/health-text.js';
 import type { UpstreamStatus } from '../admin/status.js';
+import { lastLines } from '../base/program-output.js';
 import { type Style, styled } from './output.js';
 import type { Column } from './table.js';
-
-const STDERR_LINES = 12;
 
 export function isServing({ state }: UpstreamStatus): boolean {
   return state === 'up' || state === 'idle';
@@ -40,11 +39,7 @@ export function describeTroubles(upstreams: UpstreamStatus[]): string[] {
   return upstreams
     .filter((upstream) => !isWell(upstream))
     .flatMap((upstream) => {
-      // A server that fails at start-up says the same on every attempt.
-      const output =
-        isServing(upstream) && symptomsOf(upstream).length === 0
-          ? []
-          : [...new Set(upstream.stderr.slice(-STDERR_LINES))];
+      const output = isServing(upstream) && symptomsOf(upstream).length === 0 ? [] : lastLines(upstream.stderr);
       return [
         ...describeParagraph(colourOf(upstream), upstream.name, complaints(upstream)),
         ...describeOutput(output),

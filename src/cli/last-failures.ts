@@ -1,29 +1,45 @@
 // What `status` and the bare command say of failures that no running proxy reports.
 import { statSync } from 'node:fs';
+import { getOrAdd } from '../base/maps.js';
 import { canonicalPath } from '../base/paths.js';
 import { loadConfig } from '../config/load.js';
-import { type LastFailure, lastFailures } from '../logs/failures.js';
+import { type Placement, placements } from '../config/placement.js';
+import { type LastFailure, lastFailures, needsLogin, type ServerIn } from '../logs/failures.js';
 import { commandFor } from '../upstream/remedy.js';
 import { describeOutput, describeParagraph, isWell } from './health.js';
 import { formatDuration, styled } from './output.js';
 import type { Survey } from './proxies/running.js';
 
-/** A server that was removed or switched off is left out. */
+const placed = new Map<string, Placement[]>();
+
+function projectOf({ config, folder, server }: ServerIn): string | undefined {
+  const all = getOrAdd(placed, JSON.stringify([config, folder]), () => placements(config, folder));
+  return all.find(({ name, isOn }) => isOn && name === server)?.project;
+}
+
+/** Whether the name means the same entry in `folder`, by default the current one. */
+export const isSameIn = (server: ServerIn, folder?: string): boolean =>
+  projectOf(server) === projectOf({ ...server, folder });
+
+/** A server that was removed or switched off is left out, and so is a flaw that was corrected. */
 export async function pastFailures(reports: Survey['report'][], config?: string): Promise<LastFailure[]> {
   const isReported = (failure: LastFailure): boolean =>
     reports.some(
       (report) =>
         report.config === failure.config &&
+        isSameIn(failure, report.folder) &&
         'upstreams' in report &&
         report.upstreams.some((upstream) => upstream.name === failure.server && !isWell(upstream)),
     );
-  const failures = await lastFailures({ config: config && canonicalPath(config) });
-  return failures.filter((failure) => !isReported(failure) && isStillOn(failure));
+  const failures = await lastFailures({ config: config && canonicalPath(config) }, projectOf);
+  return failures.filter((failure) => !isReported(failure) && stillApplies(failure));
 }
 
-function isStillOn({ config, folder, server }: LastFailure): boolean {
+function stillApplies({ config, folder, server, flawed }: LastFailure): boolean {
   try {
-    return loadConfig(config, { folder, confineFlaws: true }).servers.some(({ name }) => name === server);
+    return loadConfig(config, { folder, confineFlaws: true }).servers.some(
+      ({ name, endpoint }) => name === server && (!flawed || (endpoint.type === 'unusable' && endpoint.flawed)),
+    );
   } catch {
     return changedAt(config) !== undefined;
   }
@@ -32,16 +48,18 @@ function isStillOn({ config, folder, server }: LastFailure): boolean {
 const changedAt = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.mtimeMs;
 const ago = (time: number): string => `${formatDuration(Math.max(0, Date.now() - time))} ago`;
 
-export function describeFailure({ server, time, config, folder, cause, stderr, upAt }: LastFailure): string[] {
+export function describeFailure(failure: LastFailure): string[] {
+  const { server, time, config, folder, cause, stderr, upAt } = failure;
   const heading = `${server} failed ${ago(time)}, in ${folder}`;
   const edited = (changedAt(config) ?? 0) > time ? 'The config has changed since. ' : '';
-  const next =
-    upAt === undefined
-      ? `${edited}To try it now: ${commandFor('restart', server, config)}`
-      : `It has started since, last ${ago(upAt)}`;
+  const where = isSameIn(failure) ? '' : ' in that folder';
+  const mend = needsLogin(cause)
+    ? where && `Run that${where}`
+    : `${edited}To try it again, run${where}: ${commandFor('restart', server, config)}`;
+  const next = upAt === undefined ? mend : `It has started since, last ${ago(upAt)}`;
   return [
     ...describeParagraph(upAt === undefined ? 'red' : 'yellow', heading, [cause]),
     ...describeOutput(stderr),
-    styled(undefined, `  ${next}`),
+    ...(next ? [styled(undefined, `  ${next}`)] : []),
   ];
 }

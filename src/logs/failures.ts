@@ -1,3 +1,4 @@
+import { PRODUCT } from '../protocol/vocabulary.js';
 import type { LogEntry } from './files.js';
 import { type LogQuery, LogReader } from './read.js';
 
@@ -8,22 +9,40 @@ export interface LastFailure extends Pick<LogEntry, 'time' | 'config' | 'folder'
   cause: string;
   /** The last lines that the server printed. */
   stderr: string[];
+  /** Whether the cause was a flaw in its entry. */
+  flawed?: boolean;
   /** When it last came up after that. */
   upAt?: number;
 }
 
-/** Each server's last failure of the past week, the latest first. */
-export async function lastFailures(query: LogQuery): Promise<LastFailure[]> {
+export type ServerIn = Pick<LastFailure, 'config' | 'folder' | 'server'>;
+
+export const needsLogin = (cause: string): boolean => cause.includes(`${PRODUCT.name} login `);
+
+/** Each server's last failure of the past week, the latest first. `projectOf` tells servers of one name apart. */
+export async function lastFailures(
+  query: LogQuery,
+  projectOf?: (server: ServerIn) => string | undefined,
+): Promise<LastFailure[]> {
   const failures = new Map<string, LastFailure>();
   for (const entry of await new LogReader({ ...query, streams: ['states'] }).next()) {
     const { time, config, folder, server = '', text, fields = {} } = entry;
-    const key = JSON.stringify([config, server]);
+    const key = JSON.stringify([config, server, projectOf?.({ config, folder, server })]);
     const last = failures.get(key);
-    if (fields.state === 'failed') {
+    if (fields.state === 'failed' || fields.state === 'flawed') {
       const cause = text.startsWith(`${server}: `) ? text.slice(server.length + 2) : text;
       const stderr = typeof fields.stderr === 'string' ? fields.stderr.split('\n') : [];
-      failures.set(key, { server, time, config, folder, cause, stderr });
+      failures.set(key, {
+        server,
+        time,
+        config,
+        folder,
+        cause,
+        stderr,
+        ...(fields.state === 'flawed' && { flawed: true }),
+      });
     } else if (last && fields.state === 'up') last.upAt = time;
+    else if (last && fields.state === 'logged-in' && needsLogin(last.cause)) failures.delete(key);
   }
   return [...failures.values()].filter(({ time }) => time > Date.now() - RECENT_MS).sort((a, b) => b.time - a.time);
 }

@@ -4,7 +4,7 @@ import { firstNonSpace, joinChunks, type Payload } from './json/payload.js';
 
 const NEWLINE = 0x0a;
 
-/** Splits bytes into lines. A line over `limit` bytes is dropped as it streams past, and reported by its id. */
+/** Splits bytes into lines. A line over `limit` bytes is dropped as it streams past, and reported by its id and its start. */
 export class LineReader {
   #chunks: Buffer[] = [];
   #size = 0;
@@ -13,7 +13,7 @@ export class LineReader {
   constructor(
     private readonly limit: number,
     private readonly onLine: (line: Buffer) => void,
-    private readonly onOversized: (id: RequestId | undefined) => void,
+    private readonly onOversized: (id: RequestId | undefined, head: string) => void,
   ) {}
 
   push(chunk: Buffer): void {
@@ -36,7 +36,7 @@ export class LineReader {
     this.#chunks = [];
     this.#size = 0;
     this.#oversized = undefined;
-    if (oversized) this.onOversized(sniffId(oversized.head, oversized.tail.toString()));
+    if (oversized) this.onOversized(sniffId(oversized.head, oversized.tail.toString()), oversized.head);
     else this.#emit(joinChunks(chunks));
   }
 

@@ -2,6 +2,7 @@ import { SHORTEST_SECRET } from '../base/secret-length.js';
 
 /** A character is shifted out of these 30 bits after `SHORTEST_SECRET` steps, so the hash is one of the latest few. */
 const roll = (hash: number, code: number): number => ((hash << 5) ^ code) & 0x3fffffff;
+const CUT = '…';
 const FILTER_BITS = 18;
 const slotOf = (hash: number): number => Math.imul(hash, 0x9e3779b1) >>> (32 - FILTER_BITS);
 
@@ -23,23 +24,31 @@ export class Redactor {
     (this.#filter ??= new Uint8Array(2 ** FILTER_BITS))[slotOf(hash)] = 1;
   }
 
-  /** Secrets that overlap are blanked as one, so that no part of either is left. */
+  /** Secrets that overlap are blanked as one, so that no part of either is left. So is one that `excerpt` has cut. */
   redact(text: string, mark: string): string {
     const filter = this.#filter;
     if (!filter) return text;
     let shown = '';
     let blankedTo = 0;
+    let cut = text.indexOf(CUT);
     for (let at = 0, hash = 0; at < text.length; at++) {
       hash = roll(hash, text.charCodeAt(at));
       const start = at + 1 - SHORTEST_SECRET;
       if (filter[slotOf(hash)] === 0 || start < 0) continue;
+      if (cut !== -1 && cut <= at) cut = text.indexOf(CUT, at + 1);
       for (const length of this.#lengths.get(hash) ?? []) {
-        const end = start + length;
-        if (end <= blankedTo || end > text.length || !this.#secrets.has(text.slice(start, end))) continue;
+        const isWhole = start + length <= text.length && this.#secrets.has(text.slice(start, start + length));
+        const end = isWhole ? start + length : cut;
+        if (end <= blankedTo) continue;
+        if (!isWhole && (cut >= start + length || !this.#beginsSecret(text.slice(start, cut)))) continue;
         if (start >= blankedTo) shown += `${text.slice(blankedTo, start)}${mark}`;
         blankedTo = end;
       }
     }
     return shown + text.slice(blankedTo);
+  }
+
+  #beginsSecret(text: string): boolean {
+    return [...this.#secrets].some((secret) => secret.startsWith(text));
   }
 }

@@ -1,3 +1,4 @@
+import { lastLines, plainLine } from '../base/program-output.js';
 import type { ServerConfig } from '../config/types.js';
 import { type Caller, isAdmin } from '../protocol/caller.js';
 import { excerpt } from '../protocol/errors.js';
@@ -28,17 +29,14 @@ interface DiagnosticsOptions {
 }
 
 const STDERR_LINES = 50;
-const LAST_LINES = 10;
-/** Blank lines and stack frames would push the error itself out of the last lines. */
-const SAYS_LITTLE = /^\s*$|^\s+at /;
 
 /** What a channel says of its server's health: in its status, in the log, and to a request that it cannot send. */
 export class ChannelDiagnostics {
   /** Set from when the running server rejects our credentials until it serves a request again. */
   #authFailure: UpstreamFailure | undefined;
   readonly #stderr: string[] = [];
-  /** The last lines since the failure before. */
-  #lastLines: string[] = [];
+  /** How many lines the server has printed since the failure before. */
+  #newLines = 0;
   /** The last failure, with what the server printed before it. Once it has served, that may be about any caller. */
   #failed: { failure: UpstreamFailure; output: string[]; hadServed: boolean } | undefined;
   #isUp = false;
@@ -142,24 +140,29 @@ export class ChannelDiagnostics {
     if (session) {
       this.#lastLogged = undefined;
       log.info(`${upstream} is up`, { upstream, state: 'up', protocol: session.revision, ms: Math.round(startupMs) });
-    } else if (!failure) this.#lastLines = [];
+    } else if (!failure) this.#newLines = 0;
     else if (failure !== this.#failed?.failure) {
-      // A start that tries both eras prints everything twice.
-      const output = [...new Set(this.#lastLines.splice(0))];
+      const printed = this.#stderr.slice(Math.max(0, this.#stderr.length - this.#newLines));
+      const output = lastLines(printed).map((line) => excerpt(line, 300));
+      this.#newLines = 0;
       this.#failed = { failure, output, hadServed };
       const stderr = output.join('\n') || undefined;
       if (failure.message === this.#lastLogged) return;
       this.#lastLogged = failure.message;
+      const state = server.endpoint.type === 'unusable' && server.endpoint.flawed ? 'flawed' : 'failed';
       // A server may end a session at any time.
-      log.warn(failure.message, { upstream, state: failure.kind === 'expired' ? undefined : 'failed', stderr });
+      log.warn(failure.message, { upstream, state: failure.kind === 'expired' ? undefined : state, stderr });
     }
   }
 
   recordStderr(line: string): void {
     const { log, server } = this.options;
-    const text = excerpt(log.redact(line).trimEnd(), 1000);
+    const text = excerpt(
+      plainLine(line, (raw) => log.redact(raw)),
+      1000,
+    );
     if (this.#stderr.push(text) > STDERR_LINES) this.#stderr.shift();
-    if (!SAYS_LITTLE.test(text) && this.#lastLines.push(excerpt(text, 300)) > LAST_LINES) this.#lastLines.shift();
+    this.#newLines++;
     log.archive?.stderr(server.name, text);
     log.debug(text, { upstream: server.name });
   }

@@ -27,6 +27,7 @@ export function defaultRemedy(
 /** A command as a person can paste it. */
 export function commandFor(command: string, server: string | undefined, configFile = 'FILE'): string {
   const isDefault = canonicalPath(configFile) === canonicalPath(defaultConfigFile());
-  const words = [server ?? [], isDefault ? [] : ['--config', configFile]].flat();
+  const config = isDefault ? [] : ['--config', configFile];
+  const words = server?.startsWith('-') ? [...config, '--', server] : [server ?? [], config].flat();
   return [PRODUCT.name, command, ...words.map(shellWord)].join(' ');
 }

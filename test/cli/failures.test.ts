@@ -153,7 +153,8 @@ describe('logs', () => {
     const text = await logs('db');
     expect(text).toMatch(/^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \[\d+\] db \| /);
     expect(text).toMatch(/db is up[^]*db \| out of memory with \[redacted\]\n.*db: the process exited with code 3/);
-    expect(text).not.toMatch(/other|\u001b/);
+    expect(text).not.toContain('other');
+    expect(text).not.toContain('\u001b');
     expect(await logs()).toContain('other is up');
     expect(JSON.parse(await logs('db', '--json', '-n', '1'))).toMatchObject({ server: 'db', pid: window.proxy.pid });
     expect((await runCli(['logs', 'bd'])).stderr).toContain('Nothing is logged for "bd"');
@@ -236,39 +237,39 @@ describe('restart', () => {
 });
 
 describe('the bare command', () => {
-  const says = async (code: number, text: RegExp) =>
+  const expectSummary = async (code: number, text: RegExp) =>
     expect(await runCli([])).toMatchObject({ code, stdout: expect.stringMatching(text) });
 
   it('leads from nothing to a failure, also one of a killed proxy, and on to all being well', async () => {
-    await says(0, /not set up[^]*mcp-federate setup/);
+    await expectSummary(0, /not set up[^]*mcp-federate setup/);
     const db = database('refuse');
     writeConfig({ mcpServers: { db: db.entry } }, home('config.json'));
-    await says(0, /^All is well: 1 server/);
+    await expectSummary(0, /^All is well: 1 server/);
     const window = await openDefault();
     await toolNames(window);
     await proxiesRunning(1);
-    await says(1, /^1 problem, 1 proxy running[^]*was refused/);
+    await expectSummary(1, /^1 problem, 1 proxy running[^]*was refused/);
     await window.proxy.stop('SIGKILL');
-    await says(1, /db failed .* ago[^]*was refused[^]*mcp-federate restart db\n/);
+    await expectSummary(1, /db failed .* ago[^]*was refused[^]*mcp-federate restart db\n/);
     expect(await json('status')).toMatchObject({
       proxies: [],
       failures: [{ server: 'db', time: expect.any(Number), cause: expect.stringContaining('code 1') }],
     });
     db.set('ok');
     expect((await runCli(['restart', 'db'])).code).toBe(0);
-    await says(0, /^All is well.*\nFailed lately, and started since: db/);
+    await expectSummary(0, /^All is well.*\nFailed lately, and started since: db/);
   });
 
   it('names a flaw before any window has met it, and forgets a server that is gone', async () => {
     writeConfig({ mcpServers: { db: { comand: 'x' } } }, home('config.json'));
-    await says(1, /^1 problem[^]*comand.*"command"/);
+    await expectSummary(1, /^1 problem[^]*comand.*"command"/);
     writeConfig({ mcpServers: { db: { command: 'no-such-program-here' } } }, home('config.json'));
-    await runCli(['check']);
-    await says(1, /"no-such-program-here" was not found/);
+    expect((await runCli(['check'])).code).toBe(1);
+    await expectSummary(1, /"no-such-program-here" was not found/);
     writeConfig({ mcpServers: {} }, home('config.json'));
-    await says(0, /^All is well/);
+    await expectSummary(0, /^All is well/);
     writeConfig('{ "mcpServers": ', home('config.json'));
-    await says(1, /The config has a flaw/);
+    await expectSummary(1, /The config has a flaw/);
   });
 
   it('names a login that a running server has stopped accepting', async () => {
@@ -280,6 +281,6 @@ describe('the bare command', () => {
     await expect(window.call('wiki__a')).rejects.toThrow(/mcp-federate login wiki/);
     expect((await window.request('tools/list')).tools.at(-1).title).toContain('wiki');
     await window.close();
-    await says(1, /wiki failed[^]*mcp-federate login wiki/);
+    await expectSummary(1, /wiki failed[^]*mcp-federate login wiki/);
   });
 });

@@ -2,6 +2,8 @@ import { ConfigError } from '../../config/errors.js';
 import { loadConfig } from '../../config/load.js';
 import type { HttpEndpoint, ServerConfig } from '../../config/types.js';
 import { suggest } from '../../config/checks/validate.js';
+import { otherProjectHint } from '../../config/placement.js';
+import { LogWriter } from '../../logs/writer.js';
 import { ignore } from '../../base/waiting.js';
 import { Log } from '../../telemetry/log.js';
 import { printable } from '../../base/printable.js';
@@ -22,6 +24,8 @@ interface LoginFlags {
 
 export async function loginCommand(name: string, options: LoginFlags): Promise<void> {
   await logInTo(...findServer(name, options), options.browser ?? false);
+  const message = `${name} has a new login`;
+  new LogWriter(options.config).record({ level: 'info', message, upstream: name, state: 'logged-in' });
 }
 
 export async function logInTo(server: ServerConfig, secrets: string[], browser: boolean): Promise<void> {
@@ -55,8 +59,9 @@ function findServer(name: string, options: LoginFlags): [ServerConfig, secrets: 
   const { servers, secrets } = loadConfig(options.config, { confineFlaws: true });
   const server = servers.find((each) => each.name === name);
   const names = servers.map((each) => each.name);
-  if (!server) throw new ConfigError(`There is no enabled server "${name}". ${suggest(name, names)}`);
-  return [server, secrets];
+  if (server) return [server, secrets];
+  const hint = otherProjectHint(options.config, name) ?? suggest(name, names);
+  throw new ConfigError(`There is no enabled server "${name}". ${hint}`);
 }
 
 function remoteOf(

@@ -2,6 +2,7 @@ import { conditionOf } from '../../admin/health-text.js';
 import type { Restarted } from '../../admin/restart.js';
 import { defaultConfigFile } from '../../base/home.js';
 import { suggest } from '../../config/checks/validate.js';
+import { otherProjectHint } from '../../config/placement.js';
 import { ALL_KINDS, KINDS } from '../../federation/catalog/kinds.js';
 import { lastFailures } from '../../logs/failures.js';
 import { describeOutput } from '../health.js';
@@ -61,7 +62,8 @@ async function startOnce(server: string, config: string): Promise<Outcome> {
     const found = upstreams.find(({ name }) => name === server);
     if (!found) {
       const names = upstreams.map(({ name }) => name);
-      throw new UsageError(`No server "${server}" is on here. ${names.length > 0 ? suggest(server, names) : ''}`);
+      const hint = otherProjectHint(config, server) ?? (names.length > 0 ? suggest(server, names) : '');
+      throw new UsageError(`No server "${server}" is on here. ${hint}`);
     }
     const { state, health, lastError } = found;
     return { where: 'started once as a test, since no running proxy has it', state, health, lastError };

@@ -2,12 +2,16 @@
 import { existsSync } from 'node:fs';
 import { plural } from '../../base/format.js';
 import { defaultConfigFile } from '../../base/home.js';
+import { getOrAdd } from '../../base/maps.js';
 import { canonicalPath } from '../../base/paths.js';
 import { ConfigError } from '../../config/errors.js';
 import { loadConfig } from '../../config/load.js';
+import { placements } from '../../config/placement.js';
 import type { ServerConfig } from '../../config/types.js';
+import { needsLogin, type ServerIn } from '../../logs/failures.js';
+import { commandFor } from '../../upstream/remedy.js';
 import { describeParagraph, describeRejection, describeTroubles } from '../health.js';
-import { describeFailure, pastFailures } from '../last-failures.js';
+import { describeFailure, isSameIn, pastFailures } from '../last-failures.js';
 import { styled } from '../output.js';
 import { describeProxy, type Survey, survey } from '../proxies/running.js';
 
@@ -31,15 +35,15 @@ export async function summaryCommand(): Promise<void> {
   const unusable = servers.flatMap(({ name, endpoint }) =>
     endpoint.type === 'unusable' && endpoint.flawed ? [{ name, reason: endpoint.reason }] : [],
   );
-  const isTold = (config: string, server: string): boolean =>
-    config === file && unusable.some(({ name }) => name === server);
-  const past = (await pastFailures(reports)).filter(({ config, server }) => !isTold(config, server));
+  const isTold = (told: ServerIn): boolean =>
+    told.config === file && unusable.some(({ name }) => name === told.server) && isSameIn(told);
+  const past = (await pastFailures(reports)).filter((failure) => !isTold(failure));
   const problems = [
     ...(flaws.length > 0
       ? [describeParagraph('red', 'The config has a flaw, so no new window gets its servers', flaws)]
       : []),
     ...unusable.map(({ name, reason }) => describeParagraph('red', name, [reason])),
-    ...reports.flatMap((report) => problemsOf(report, (name) => isTold(report.config, name), flaws.length > 0)),
+    ...reports.flatMap((report) => problemsOf(report, (server) => isTold({ ...report, server }), flaws.length > 0)),
     ...past.filter(({ upAt }) => upAt === undefined).map(describeFailure),
   ];
   // Windows of one config mostly have the same problem.
@@ -49,19 +53,42 @@ export async function summaryCommand(): Promise<void> {
   let lines: string[];
   if (distinct.length > 0) {
     process.exitCode = 1;
-    lines = [styled('red', `${plural(distinct.length, 'problem')}, ${running}.`), ...distinct, ...MORE];
+    lines = [
+      styled('red', `${plural(distinct.length, 'problem')}, ${running}.`),
+      ...distinct,
+      ...describeLimited(file),
+      ...MORE,
+    ];
   } else if (reports.length === 0 && !existsSync(file)) lines = NOT_SET_UP;
   else {
     const configured = existsSync(file) ? `${plural(servers.length, 'server')} on in this folder, ` : '';
     lines = [
       styled('green', `All is well: ${configured}${running}.`),
       ...(recovered.length > 0
-        ? [styled(undefined, `Failed lately, and started since: ${recovered.join(', ')}.`)]
+        ? [
+            styled(
+              undefined,
+              `Failed lately, and started since: ${[...new Set(recovered)].join(', ')}. For the cause, run: mcp-federate status`,
+            ),
+          ]
         : []),
+      ...describeLimited(file),
       ...MORE,
     ];
   }
   console.log([...lines, HELP].join('\n'));
+}
+
+/** A tool may be missing from a window although nothing fails. */
+function describeLimited(file: string): string[] {
+  const groups = new Map<string, string[]>();
+  for (const { name, isOn, project, forClients } of placements(file)) {
+    const off = project === undefined ? 'Switched off' : `Only in ${project}`;
+    const limit = isOn ? forClients && `Only for ${forClients.join(', ') || 'no client'}` : off;
+    if (limit) getOrAdd(groups, limit, () => []).push(name);
+  }
+  const lines = [...groups].map(([limit, names]) => styled(undefined, `${limit}: ${[...new Set(names)].join(', ')}`));
+  return lines.length > 0 ? ['', ...lines] : [];
 }
 
 function readConfig(): { servers: ServerConfig[]; flaws: readonly string[] } {
@@ -83,6 +110,11 @@ function problemsOf(report: Survey['report'], isTold: (server: string) => boolea
   );
   return [
     rejectedReload && !flawIsTold ? describeRejection(rejectedReload.error) : [],
-    ...settled.map((upstream) => describeTroubles([upstream])),
+    ...settled.map((upstream) => {
+      const { name, lastError = '', health } = upstream;
+      const retry = `  To try it again, run: ${commandFor('restart', name, report.config)}`;
+      const mayHelp = health === 'failing' && !needsLogin(`${lastError} ${upstream.remedy}`);
+      return [...describeTroubles([upstream]), ...(mayHelp ? [styled(undefined, retry)] : [])];
+    }),
   ].filter((lines) => lines.length > 0);
 }

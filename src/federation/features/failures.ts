@@ -4,7 +4,7 @@ import { PRODUCT } from '../../protocol/vocabulary.js';
 import type { UpstreamConnection } from '../servers/connection.js';
 
 const MAX_CAUSE_LENGTH = 300;
-const MAX_TITLE_LENGTH = 60;
+const [NAMES_IN_TITLE, MAX_NAME_LENGTH] = [3, 30];
 
 export const FAILURES_HEADING =
   'These servers are failing, so their tools and resources may be missing. Tell the user if you need them:';
@@ -29,8 +29,9 @@ export function describeFailures(connections: UpstreamConnection[]): string | un
  * title, which is for the person.
  */
 export function withFailures(tool: JsonObject, connections: UpstreamConnection[]): JsonObject {
-  const names = failingServers(connections).map(([name]) => name);
-  const notice = `Failing: ${excerpt(names.join(', '), MAX_TITLE_LENGTH)}. Run ${PRODUCT.name}`;
+  const names = failingServers(connections).map(([name]) => excerpt(name, MAX_NAME_LENGTH));
+  const more = names.length > NAMES_IN_TITLE ? ` and ${names.length - NAMES_IN_TITLE} more` : '';
+  const notice = `Failing: ${names.slice(0, NAMES_IN_TITLE).join(', ')}${more}. Run ${PRODUCT.name}`;
   const title = tool.title === undefined ? notice : `${asString(tool.title)} (${notice})`;
   const description = `${asString(tool.description)}\n\n${describeFailures(connections)}`;
   return { ...tool, title, description, annotations: { ...asObject(tool.annotations), title } };

@@ -13,6 +13,7 @@ import { tooLarge, type Transport, type TransportHost } from './transport.js';
 
 const MAX_STDERR_LINE = 16 * 1024;
 const LAST_OUTPUT_MS = 100;
+const PROMPT_MS = 1000;
 const NOT_STARTED: Transport = { streamPerRequest: false, send: ignore, close: async () => {} };
 
 export function spawnStdio(endpoint: StdioEndpoint, host: TransportHost): Transport {
@@ -40,9 +41,23 @@ export function spawnStdio(endpoint: StdioEndpoint, host: TransportHost): Transp
     (line) => host.receive(line),
     (id) => host.fail(id, tooLarge(host)),
   );
-  const diagnostics = new LineReader(MAX_STDERR_LINE, (line) => host.stderr(line.toString()), ignore);
-  stdout.on('data', (chunk: Buffer) => messages.push(chunk));
-  stderr.on('data', (chunk: Buffer) => diagnostics.push(chunk));
+  const diagnostics = new LineReader(
+    MAX_STDERR_LINE,
+    (line) => host.stderr(line.toString()),
+    // The cut may have split a character.
+    (_, head) => host.stderr(`${head.replace(/\ufffd$/, '')}…`),
+  );
+  let hasAnswered = false;
+  let prompt: Timer | undefined;
+  stdout.on('data', (chunk: Buffer) => {
+    hasAnswered = true;
+    messages.push(chunk);
+  });
+  stderr.on('data', (chunk: Buffer) => {
+    diagnostics.push(chunk);
+    // A program that waits at its start, as for a password, has not ended the line that says so.
+    if (!hasAnswered) (prompt ??= new Timer(PROMPT_MS, () => hasAnswered || diagnostics.flush()).unref()).restart();
+  });
 
   const report = (): void => {
     diagnostics.flush();
