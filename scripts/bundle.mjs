@@ -54,6 +54,11 @@ const { metafile } = await build({
   metafile: true,
 });
 await writeLicences(metafile, root, outdir);
+// `import { z } from 'zod'` keeps all of zod, which costs every window memory and time.
+const [{ inputs }] = Object.values(metafile.outputs);
+if (Object.entries(inputs).some(([path, { bytesInOutput }]) => path.endsWith('locales/fr.js') && bytesInOutput > 0)) {
+  throw new Error("The bundle has zod's locales. Import it as: import * as z from 'zod'");
+}
 
 // One character beyond Latin-1 doubles the memory that V8 needs for the source, and esbuild leaves them in regular expressions.
 const bundle = await readFile(join(outdir, 'bundle.js'), 'utf8');

@@ -3,8 +3,11 @@ import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { digest } from '../../base/digest.js';
+import { forThisTurn } from '../../base/for-this-turn.js';
+import { getOrAdd } from '../../base/maps.js';
 import { attempt } from '../../base/system-errors.js';
 import { findProgram } from '../../base/system/programs.js';
+import { variableIn } from '../../base/system/variables.js';
 import type { StdioEndpoint } from '../../config/types.js';
 import { entriesOf, fileStamp, statOf } from './stats.js';
 
@@ -28,7 +31,7 @@ const PACKAGE_SCRIPT = /^((npm|pnpm|yarn|bun) (--\S+ |-s )*(start|run)|(uv|poetr
 /** Changes with any of the program's files. */
 export function codeStamp(endpoint: StdioEndpoint, folder: string): string {
   // `PATH` itself is left out: clients put folders of their own on it, which differ from one window to the next.
-  const program = findProgram(endpoint.command, folder, endpoint.env, fileStamp);
+  const program = programOf(endpoint, folder);
   const words = [basename(endpoint.command).replace(/\.(exe|cmd)$/i, '')];
   const isLine = (at: number): boolean =>
     SHELL.test(words[0] ?? '') && /^(-[a-z]*|\/)c$/i.test(endpoint.args[at - 1] ?? '');
@@ -50,6 +53,14 @@ export function codeStamp(endpoint: StdioEndpoint, folder: string): string {
   trees.push(...scripts.filter((script) => !INSTALLED.test(script)).flatMap(foldersAround));
   if (trees.length === 0 && PACKAGE_SCRIPT.test(words.join(' ')) && isPackage(folder)) trees.push(folder);
   return digest([...files, ...sourcesIn(trees)].map(fileStamp).join());
+}
+
+/** Most of a config's servers are started by the same few commands. */
+const programs = forThisTurn(() => new Map<string, string>());
+
+function programOf({ command, env }: StdioEndpoint, folder: string): string {
+  const key = JSON.stringify([command, folder, variableIn(env, 'PATH'), variableIn(env, 'PATHEXT')]);
+  return getOrAdd(programs(), key, () => findProgram(command, folder, env, fileStamp) ?? '');
 }
 
 /** The words of a command line such as `cd server && node "main.js"`. */

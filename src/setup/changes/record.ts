@@ -5,7 +5,7 @@
 // A folder without a record holds copies that an undo kept. One named *.tmp is being made or deleted.
 import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync, unlinkSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { digest } from '../../base/digest.js';
 import { homeFolder } from '../../base/home.js';
 import { isRunning } from '../../base/processes.js';
