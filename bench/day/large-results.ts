@@ -32,8 +32,9 @@ export async function largeResults(subjects: Subjects, repository: string, stage
     const uri = /mcp-federate:\/\/results\/[\w-]+/.exec(outline)?.[0];
     if (!uri) throw new WrongAnswer(`${tool} was not outlined: ${outline.slice(0, 300)}`);
     const found = await ask(outlining, 'read_resource', { uri, find: wanted });
-    if (!found.includes(wanted) || found.includes('No match'))
+    if (!found.includes(wanted) || found.includes('No match')) {
       throw new WrongAnswer(`${tool}: ${wanted} was not found`);
+    }
     for (const [what, text] of Object.entries({ whole, outline, 'one find': found })) {
       figures.push({ name: `${label}: ${what}`, value: Buffer.byteLength(text) / KiB, unit: 'KiB' });
     }

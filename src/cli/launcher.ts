@@ -19,8 +19,9 @@ const cache = command === 'serve' ? new CodeCache([process.execPath, filename, .
 const cachedData = cache?.read();
 const script = new Script(source.toString('latin1'), { filename, cachedData });
 // Megabytes that are of no more use. An idle proxy would never collect them, unless they pass to young objects.
-for (const { buffer } of cachedData ? [source, cachedData] : [])
+for (const { buffer } of cachedData ? [source, cachedData] : []) {
   structuredClone(buffer, { transfer: [buffer as ArrayBuffer] });
+}
 
 if (cache && (!cachedData || script.cachedDataRejected)) {
   const save = (exitCode = 0): void => {

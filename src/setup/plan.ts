@@ -112,12 +112,11 @@ function moveOf(
   const names = new Namespace(prefixOf(target.name, target.keys), settings.toolNameLength);
   const asListed = (qualified: string): string => names.acceptedName(qualified) ?? qualified;
   const lead = asListed(names.lead);
-  const tools = listed.map((own) => ({ own, exposed: asListed(names.qualifyTool(own, (other) => listed.includes(other))) }));
-  const { rules, obstacles } = guards.carry(
-    { name, lead, tools },
-    [...candidate.files],
-    [...candidate.projects],
-  );
+  const tools = listed.map((own) => ({
+    own,
+    exposed: asListed(names.qualifyTool(own, (other) => listed.includes(other))),
+  }));
+  const { rules, obstacles } = guards.carry({ name, lead, tools }, [...candidate.files], [...candidate.projects]);
   const [obstacle] = obstacles;
   if (obstacle) return `${obstacle.guard} in ${obstacle.file} applies to it`;
   const approvalsOf = (entry: Record<string, unknown>): Approvals =>

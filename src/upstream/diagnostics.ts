@@ -4,6 +4,7 @@ import { type Caller, isAdmin } from '../protocol/caller.js';
 import { excerpt } from '../protocol/errors.js';
 import { UpstreamFailure } from '../protocol/failure.js';
 import type { Log } from '../telemetry/log.js';
+import { actsAsCaller } from './oauth/callers/kinds.js';
 import { commandFor, defaultRemedy } from './remedy.js';
 import type { Supervisor } from './supervisor.js';
 
@@ -86,7 +87,7 @@ export class ChannelDiagnostics {
     const isNew = !this.#authFailure;
     this.#authFailure = error;
     if (!isNew) return;
-    log.warn(`${server.name}: ${error.detail}`, { upstream: server.name, state: 'failed' });
+    log.warn(`${server.name}: ${error.detail}`, { upstream: server.name, state: loggedState(server, error) });
     events.refusalChanged();
   }
 
@@ -149,9 +150,7 @@ export class ChannelDiagnostics {
       const stderr = output.join('\n') || undefined;
       if (failure.message === this.#lastLogged) return;
       this.#lastLogged = failure.message;
-      const state = server.endpoint.type === 'unusable' && server.endpoint.flawed ? 'flawed' : 'failed';
-      // A server may end a session at any time.
-      log.warn(failure.message, { upstream, state: failure.kind === 'expired' ? undefined : state, stderr });
+      log.warn(failure.message, { upstream, state: loggedState(server, failure), stderr });
     }
   }
 
@@ -166,4 +165,10 @@ export class ChannelDiagnostics {
     log.archive?.stderr(server.name, text);
     log.debug(text, { upstream: server.name });
   }
+}
+
+/** Unset for what is no failure of the server: it may end a session at any time, and one caller's login may die. */
+function loggedState({ endpoint }: ServerConfig, { kind }: UpstreamFailure): string | undefined {
+  if (kind === 'expired' || (kind === 'unauthorized' && actsAsCaller(endpoint))) return undefined;
+  return endpoint.type === 'unusable' && endpoint.flawed ? 'flawed' : 'failed';
 }

@@ -33,7 +33,14 @@ async function openDefault(cwd?: string) {
   const client = await connect(proxy);
   await toolNames(client);
   await expect.poll(() => summary(cwd)).toContain('1 proxy running');
-  return { ...client, close: async () => void (await client.close().then(() => proxy.exit)) };
+  return {
+    ...client,
+    close: () =>
+      client
+        .close()
+        .then(() => proxy.exit)
+        .then(() => {}),
+  };
 }
 
 describe("a server's last output", () => {
@@ -144,7 +151,7 @@ it('asks for nothing but a login once one has expired, and no longer after the n
 });
 
 it('counts the failing servers that a title has no room for', async () => {
-  const mcpServers = Object.fromEntries([...'abcde'].map((name) => [name, MISSING]));
+  const mcpServers = Object.fromEntries('abcde'.split('').map((name) => [name, MISSING]));
   const window = await openWindow({ mcpServers, resourceTools: false });
   expect((await window.request('tools/list')).tools[0].title).toBe('Failing: a, b, c and 2 more. Run mcp-federate');
 });

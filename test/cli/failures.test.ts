@@ -46,7 +46,15 @@ async function offering(names = ['a']) {
 async function openDefault() {
   const proxy = startProcess(cliCommand(['serve']));
   const client = await connect(proxy);
-  return { ...client, proxy, close: async () => void (await client.close().then(() => proxy.exit)) };
+  return {
+    ...client,
+    proxy,
+    close: () =>
+      client
+        .close()
+        .then(() => proxy.exit)
+        .then(() => {}),
+  };
 }
 
 describe.each(['legacy', 'modern'] as const)('an error for a %s client', (era) => {

@@ -97,7 +97,7 @@ it.each(using(/ login /))('$page: $line', async ({ line }) => {
 it.each(using(/mcp-federate (?!serve|login )/))('$page: $line', async ({ line }) => {
   const command = asCommand(line);
   const run = await runProcess(command);
-  expect(run.code, run.stderr).toBe(0);
+  expect(run).toMatchObject({ code: 0 });
   const file = / -o (\S+)/.exec(line)?.[1];
   const output = file ? readFileSync(join(command.cwd, file), 'utf8') : run.stdout;
   expect(output).toMatch(line.includes('| jq') ? /^\{.*"name"/s : /\S/);

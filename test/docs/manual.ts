@@ -45,13 +45,13 @@ function asConfig(text: string): object {
   return { mcpServers: { wiki: { url: 'https://wiki.example/mcp' }, docs: { command: 'docs' } }, ...value };
 }
 
-export function expectToLoad(text: string) {
+/** Throws if the sample does not load at all. */
+export function problemsOf(text: string) {
   const env = { ...process.env };
   for (const [, name] of text.matchAll(/\$\{(\w+)\}/g)) {
     env[name!] = name === 'REDIS_URL' ? 'redis://redis.example' : `a-long-enough-value-for-${name}`;
   }
   const { servers, warnings } = loadConfig(writeConfig(asConfig(text)), { env });
-  expect(warnings).toEqual([]);
-  expect(servers).not.toEqual([]);
-  expect(servers.map(({ endpoint }) => endpoint.type)).not.toContain('unusable');
+  const unusable = servers.flatMap(({ endpoint }) => (endpoint.type === 'unusable' ? endpoint.reason : []));
+  return [...warnings, ...unusable, ...(servers.length === 0 ? ['it has no server'] : [])];
 }

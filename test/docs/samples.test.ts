@@ -2,11 +2,13 @@ import { parse } from 'jsonc-parser';
 import { parse as parseToml } from 'smol-toml';
 import { expect, it } from 'vitest';
 import { cliCommand, connect, exampleServer, runProcess, startProcess, writeConfig } from '../support/index.js';
-import { configSamples, expectToLoad, samples } from './manual.js';
+import { configSamples, problemsOf, samples } from './manual.js';
 
 const configs = configSamples();
 
-it.each(configs)('config sample %# in $page loads without a warning', ({ text }) => expectToLoad(text));
+it.each(configs)('config sample %# in $page loads without a warning', ({ text }) => {
+  expect(problemsOf(text)).toEqual([]);
+});
 
 it("the clients' stdio entries start the proxy", async () => {
   const json = parse(configs.find(({ page }) => page === 'docs/clients.md')!.text).mcpServers.federate;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { newUser } from '../setup/user.js';
-import { connect, exampleServer, repoRoot, requireProgram, runProcess, tempDir } from '../support/index.js';
+import { exampleServer, repoRoot, requireProgram, runProcess, tempDir } from '../support/index.js';
 import { INSTALL_TIMEOUT_MS, run } from './npm.js';
 
 /** Packing builds, so it happens in a copy: other tests are running this checkout's `dist`. */

@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import { expectToLoad, configSamples } from '../docs/manual.js';
+import { configSamples, problemsOf } from '../docs/manual.js';
 import {
   cacheStatus,
   connect,
@@ -38,7 +38,7 @@ beforeAll(async () => {
 it("loads every config of that release's manual", () => {
   const configs = configSamples(release);
   expect(configs.length).toBeGreaterThan(10);
-  for (const { text } of configs) expectToLoad(text);
+  expect(configs.flatMap(({ text }) => problemsOf(text))).toEqual([]);
 });
 
 describe.each(['one home', 'one Redis'])('on %s', (store) => {

@@ -68,7 +68,9 @@ describe('guards', () => {
     await user.run(SETUP);
     expect(await user.tools('claude-code')).toEqual(['_7zip__pack']);
     const { ask, deny } = user.read('.claude/settings.json').permissions;
-    expect([...ask, ...deny]).toEqual(expect.arrayContaining(['mcp__federate___7zip__pack', 'mcp__federate___7zip__rm*']));
+    expect([...ask, ...deny]).toEqual(
+      expect.arrayContaining(['mcp__federate___7zip__pack', 'mcp__federate___7zip__rm*']),
+    );
   });
 
   it("are written again for the new names, in each client's way", async () => {

@@ -42,8 +42,9 @@ export function translateOAuth(settings: unknown): unknown {
     const ours = SPELLINGS.get(folded) ?? key;
     if (value === null || UNUSED.has(folded) || (value === '' && /Ur[il]$|^issuer$/.test(ours))) return [];
     // Gemini CLI sends its list as one parameter.
-    if (ours === 'audience' && Array.isArray(value))
+    if (ours === 'audience' && Array.isArray(value)) {
       return value.length > 0 ? [[ours, value.map(String).join(' ')]] : [];
+    }
     return [[ours, typeof value === 'string' ? translateText(ours, value) : value]];
   });
   return Object.fromEntries(translated);

@@ -72,8 +72,9 @@ export function resolveAuth(
     const sent = Object.entries(headers).map(([name, written]) => {
       const path = [...at, 'headers', name];
       const entry = findServer(name, entries, path, diagnostics);
-      if (entry?.keys.command ?? entry?.keys.server)
+      if (entry?.keys.command ?? entry?.keys.server) {
         diagnostics.error(path, 'only a server with a "url" takes headers.');
+      }
       return [name, reader.headers(path, written, 'required')] as const;
     });
     return {
