@@ -15,7 +15,7 @@ const largeCalls = (path: string): [string, string, object, string][] => [
   ['5,000 rows', 'postgres__query', { sql: `${ORDERS} LIMIT 5000` }, '4321'],
   ['100 tables', 'dbhub__search_objects', { object_type: 'table', detail_level: 'full', limit: 100 }, 'ledger_17'],
   ['1,000 rows', 'dbhub__execute_sql', { sql: 'SELECT * FROM customers ORDER BY id' }, 'Customer 987'],
-  ["20 commits' diff", 'git__git_diff', { path, source: 'HEAD~19', target: 'HEAD' }, 'part-17/module-3.js'],
+  ['A diff of 19 commits', 'git__git_diff', { path, source: 'HEAD~19', target: 'HEAD' }, 'part-17/module-3.js'],
 ];
 
 const ask = async ({ client }: Link, name: string, args: object): Promise<string> =>
