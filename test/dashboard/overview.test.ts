@@ -80,13 +80,14 @@ it('takes back what it said of a restart once the state has changed, and gives e
   await textOf(row(page, 'db')).toContain('It has started');
   db.intercept = (_message, response) => response.writeHead(503).end();
   await textOf(row(page, 'db')).toContain('503');
-  expect(await row(page, 'db').innerText()).not.toContain('It has started');
+  // One failed list shows the 503 before the server counts as failing.
+  await textOf(row(page, 'db')).not.toContain('It has started');
 
   await button(page, 'Restart').click();
   await textOf(row(page, 'db')).toMatch(/Last error, at \d\d:\d\d:\d\d: .*503[^]*It did not start/);
   db.intercept = undefined;
   await textOf(row(page, 'db')).toMatch(/\sup\s/);
-  expect(await row(page, 'db').innerText()).not.toContain('did not start');
+  await textOf(row(page, 'db')).not.toContain('did not start');
 });
 
 it.each(['staleIfError', 'staleWhileRevalidate'])('counts one miss and nine %s answers as 90%%', async (key) => {
