@@ -13,6 +13,11 @@ export function isWell(upstream: UpstreamStatus): boolean {
   return complaints(upstream).length === 0;
 }
 
+/** A server that is starting for the first time is not well yet, but has no problem. */
+export function hasProblem(upstream: UpstreamStatus): boolean {
+  return !isWell(upstream) && (upstream.state !== 'starting' || upstream.health !== 'healthy');
+}
+
 function colourOf(upstream: UpstreamStatus): 'green' | 'yellow' | 'red' {
   if (isWell(upstream)) return 'green';
   return upstream.health !== 'failing' && (isServing(upstream) || upstream.state === 'starting') ? 'yellow' : 'red';

@@ -6,7 +6,7 @@ import { loadConfig } from '../config/load.js';
 import { type Placement, placements } from '../config/placement.js';
 import { type LastFailure, lastFailures, needsLogin, type ServerIn } from '../logs/failures.js';
 import { commandFor } from '../upstream/remedy.js';
-import { describeOutput, describeParagraph, isWell } from './health.js';
+import { describeOutput, describeParagraph, hasProblem } from './health.js';
 import { formatDuration, styled } from './output.js';
 import type { Survey } from './proxies/running.js';
 
@@ -29,7 +29,7 @@ export async function pastFailures(reports: Survey['report'][], config?: string)
         report.config === failure.config &&
         isSameIn(failure, report.folder) &&
         'upstreams' in report &&
-        report.upstreams.some((upstream) => upstream.name === failure.server && !isWell(upstream)),
+        report.upstreams.some((upstream) => upstream.name === failure.server && hasProblem(upstream)),
     );
   const failures = await lastFailures({ config: config && canonicalPath(config) }, projectOf);
   return failures.filter((failure) => !isReported(failure) && stillApplies(failure));

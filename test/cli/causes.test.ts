@@ -8,6 +8,7 @@ import {
   nodeScript,
   puppet,
   runCli,
+  startHttpServer,
   startProcess,
   tempDir,
   tool,
@@ -124,6 +125,14 @@ it('gives a command that works for a server named like an option', async () => {
   await runCli(['check']);
   const [, words] = /run: mcp-federate (.*)/.exec(await summary())!;
   expect(JSON.parse((await runCli(words!.split(' '))).stdout)).toMatchObject({ server: '-db' });
+});
+
+it('keeps to a last failure while a new window is still starting that server', async () => {
+  configure({ mcpServers: { db: MISSING } });
+  await runCli(['check']);
+  configure({ mcpServers: { db: { ...printing('', 'process.stdin.resume()'), start: 'eager' } } });
+  await startHttpServer(cliCommand(['serve', '--port', '0']));
+  expect(await summary()).toMatch(/^1 problem, 1 proxy running[^]*was not found/);
 });
 
 it('asks for nothing but a login once one has expired, and no longer after the next', async () => {

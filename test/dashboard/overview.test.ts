@@ -87,7 +87,7 @@ it('takes back what it said of a restart once the state has changed, and gives e
   await textOf(row(page, 'db')).toMatch(/Last error, at \d\d:\d\d:\d\d: .*503[^]*It did not start/);
   db.intercept = undefined;
   await textOf(row(page, 'db')).toMatch(/\sup\s/);
-  await textOf(row(page, 'db')).not.toContain('did not start');
+  await expect.poll(() => row(page, 'db').innerText()).not.toContain('did not start');
 });
 
 it.each(['staleIfError', 'staleWhileRevalidate'])('counts one miss and nine %s answers as 90%%', async (key) => {

@@ -10,7 +10,7 @@ import { placements } from '../../config/placement.js';
 import type { ServerConfig } from '../../config/types.js';
 import { needsLogin, type ServerIn } from '../../logs/failures.js';
 import { commandFor } from '../../upstream/remedy.js';
-import { describeParagraph, describeRejection, describeTroubles } from '../health.js';
+import { describeParagraph, describeRejection, describeTroubles, hasProblem } from '../health.js';
 import { describeFailure, isSameIn, pastFailures } from '../last-failures.js';
 import { styled } from '../output.js';
 import { describeProxy, type Survey, survey } from '../proxies/running.js';
@@ -104,10 +104,7 @@ function readConfig(): { servers: ServerConfig[]; flaws: readonly string[] } {
 function problemsOf(report: Survey['report'], isTold: (server: string) => boolean, flawIsTold: boolean): string[][] {
   if ('error' in report) return [describeParagraph('red', describeProxy(report), [report.error])];
   const { upstreams, rejectedReload } = report;
-  // A server that is starting for the first time is no problem.
-  const settled = upstreams.filter(
-    ({ name, state, health }) => !isTold(name) && (state !== 'starting' || health !== 'healthy'),
-  );
+  const settled = upstreams.filter((upstream) => !isTold(upstream.name) && hasProblem(upstream));
   return [
     rejectedReload && !flawIsTold ? describeRejection(rejectedReload.error) : [],
     ...settled.map((upstream) => {
