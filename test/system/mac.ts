@@ -1,8 +1,16 @@
 // A Mac as far as Linux can stand in for one: its folders, its PATHs, and a `process.platform` that says so.
-import { chmodSync, cpSync, linkSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, linkSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { newUser } from '../setup/user.js';
 import { findProgram, repoRoot, runProcess, startProcess } from '../support/index.js';
+
+const NODE_LIB = join(process.execPath, '../../lib');
+
+/** Some builds of Node, such as conda-forge's, load their libraries from beside their own folder. */
+function sharedLibraries() {
+  const names = existsSync(NODE_LIB) ? readdirSync(NODE_LIB).filter((name) => /\.so(\.|$)/.test(name)) : [];
+  return names.some((name) => name.startsWith('libnode')) ? names : [];
+}
 
 export const SUPPORT = 'Library/Application Support';
 const DARWIN = `--import=data:text/javascript,Object.defineProperty(process,'platform',{value:'darwin'})`;
@@ -41,6 +49,7 @@ export function newMac(nodeFile: string) {
     /** Its `npx` runs a script with the `node` on the PATH, as the real one does, and notes which that was. */
     installNode(prefix: string) {
       linkSync(nodeFile, vacant(`${prefix}/bin/node`));
+      for (const name of sharedLibraries()) symlinkSync(join(NODE_LIB, name), vacant(`${prefix}/lib/${name}`));
       script(`${prefix}/bin/npx`, 'node -p process.execPath > "$HOME/server-node"\nexec node "$@"');
     },
 
