@@ -6,7 +6,9 @@ import { type Unattributed } from './rpc/inbound.js';
 import type { Bulkheads } from './queues/bulkheads.js';
 import { type SupervisorOptions } from './supervisor.js';
 
-interface ChannelEvents extends Unattributed {
+interface ChannelEvents extends Omit<Unattributed, 'roots'> {
+  /** The server has asked for roots, and has been answered. */
+  rootsGiven(): void;
   /** Notifications may be missed from here on. `stopped` means that the proxy stopped the server. */
   interrupted(cause: 'lost' | 'stopped'): void;
   /** The process or session is gone, by this failure unless the proxy stopped it. */
@@ -25,8 +27,8 @@ export interface ChannelOptions extends SupervisorOptions {
   serves(client: Client): boolean;
   /** Whether all its requests are known to be one client's. */
   exclusive(): boolean;
-  /** Something to wait for, if a client's request could overtake its roots on the way to the server. */
-  rootsSettled(): Promise<void> | undefined;
+  /** Starts the server anew, so that it asks for roots again. Returns nothing if that would lose state. */
+  restartForRoots: () => Promise<void> | undefined;
   /** What to try if the server does not run, where its owner knows better than the failure does. */
   remedy(): string | undefined;
   events: ChannelEvents;

@@ -22,6 +22,8 @@ import { type State, Supervisor } from './supervisor.js';
 import { LogLevelSync } from './log-level.js';
 import { type ChannelStatus, ChannelDiagnostics } from './diagnostics.js';
 import { FailureRuns } from './reliability.js';
+import { RootsSync } from './roots-sync.js';
+import { Stops } from './stops.js';
 import { Watchdog } from './watchdog.js';
 import { Watches } from './subscriptions/watches.js';
 
@@ -31,7 +33,9 @@ const LISTEN_WAIT_MS = 1000;
 export class Channel {
   readonly watches = new Watches();
   readonly failures = new FailureRuns();
+  readonly roots: RootsSync;
   readonly #supervisor: Supervisor;
+  readonly #stops = new Stops();
   /** From the current session or the last one: what a server offers does not change while it restarts. */
   handshake: Handshake | undefined;
   /** When a client's request last ended. */
@@ -50,7 +54,11 @@ export class Channel {
   constructor(private readonly options: ChannelOptions) {
     const { events, owner } = options;
     this.#logLevel = new LogLevelSync(!owner?.session);
-    const inbound = new Inbound(events, () => options.exclusive());
+    this.roots = new RootsSync(this, owner?.roots, options.restartForRoots);
+    const inbound = new Inbound(
+      { ...events, roots: (askClient) => this.roots.answer(askClient).finally(() => events.rootsGiven()) },
+      () => options.exclusive(),
+    );
     this.#supervisor = new Supervisor(options, {
       prepare: (session) => this.#prepare(session),
       changed: (state) => this.#changed(state),
@@ -97,9 +105,19 @@ export class Channel {
     this.handshake = handshake;
   }
 
-  /** `idle` lasts until the next request, and `down` until `revive`. The server may take its time to end until `hurried`. */
-  stop(state: 'idle' | 'down' | 'closed', failure?: UpstreamFailure, hurried?: Promise<void>): Promise<void> {
-    return this.#supervisor.stop(state, failure, hurried);
+  /** `idle` lasts until the next request. The server may take its time to end until `hurry`. */
+  stop(state: 'idle' | 'closed', mayBeSaving: boolean): Promise<void> {
+    return this.#stops.run(mayBeSaving, (hurried) => this.#supervisor.stop(state, undefined, hurried));
+  }
+
+  /** Somebody waits for the stopped server to end. Unless that must be `atOnce`, it may still save its work. */
+  hurry(atOnce: boolean): void {
+    this.#stops.hurry(atOnce);
+  }
+
+  /** Stops a server that trying again cannot mend. It is down until `revive`. */
+  giveUp(failure: UpstreamFailure): Promise<void> {
+    return this.#supervisor.stop('down', failure);
   }
 
   /** Tries a server that is down again at once. */
@@ -212,7 +230,7 @@ export class Channel {
     }
     try {
       // The server may have restarted while the request was queued, or is being sent again.
-      const settling = call && this.options.rootsSettled();
+      const settling = call && this.roots.settled();
       if (settling) await deadline.race(settling);
       if (call?.logLevel) await this.setLogLevel(call.logLevel);
       call?.beforeSend?.();
@@ -279,6 +297,7 @@ export class Channel {
     if (wasUp) {
       events.interrupted(state === 'idle' || state === 'closed' ? 'stopped' : 'lost');
       events.ended(this.#supervisor.failure);
+      this.roots.reset();
     }
     if (state === 'down') events.started(undefined);
   }

@@ -1,5 +1,5 @@
 import type { Dispatcher } from '../../federation/pipeline/dispatcher.js';
-import type { CallerLogins } from '../../federation/servers/caller-logins.js';
+import type { CallerLogins } from '../../upstream/oauth/callers/logins.js';
 import { excerpt } from '../../protocol/errors.js';
 import type { LoginSummary } from '../../upstream/oauth/callers/stored.js';
 

@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { redirectUriOf } from '../../federation/features/logins/asking.js';
 import type { Dispatcher } from '../../federation/pipeline/dispatcher.js';
-import type { CallerLogins } from '../../federation/servers/caller-logins.js';
+import type { CallerLogins } from '../../upstream/oauth/callers/logins.js';
 import { type LoginLinks, newNonce } from '../../upstream/oauth/callers/links.js';
 import { reasonOf } from '../../upstream/oauth/issuer.js';
 import { html, sendPage } from './html.js';

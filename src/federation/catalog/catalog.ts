@@ -133,7 +133,7 @@ export class Catalog {
     if (!via.includes(instance)) return void (this.#via = via);
     const remedy = 'Remove one of the entries that form it';
     const loop = new UpstreamFailure('unavailable', name, 'it leads back to this proxy, in a loop', { remedy });
-    void channel.stop('down', loop);
+    void channel.giveUp(loop);
     throw loop;
   }
 

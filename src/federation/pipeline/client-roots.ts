@@ -4,7 +4,8 @@ import type { Call, CallMiddleware, Roots } from '../../protocol/call.js';
 import { asObject, stringify } from '../../protocol/json/json.js';
 import { methodOf } from '../../protocol/methods.js';
 import type { Result } from '../../protocol/results.js';
-import { RootsNeeded, rootsOf } from '../servers/roots.js';
+import { rootsOf } from '../../protocol/roots.js';
+import { RootsNeeded } from '../servers/pool.js';
 
 const KEY = 'mcp-federate/roots';
 /** A modern client cannot announce a change, so only a burst of calls goes by one answer. */

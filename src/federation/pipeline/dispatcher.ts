@@ -24,7 +24,7 @@ import { KeptResults } from '../results/kept.js';
 import { thresholdFor } from '../results/size.js';
 import type { ConnectionEvents } from '../servers/connection-options.js';
 import type { UpstreamConnection } from '../servers/connection.js';
-import { RateCounts } from '../servers/rate-counts.js';
+import { RateCounts } from '../../cache/stores/rate-counts.js';
 import { Registry } from '../servers/registry.js';
 import type { StartMode } from '../catalog/startup.js';
 import type { Upstream } from '../servers/upstream.js';

@@ -7,7 +7,6 @@ import { Startup } from '../catalog/startup.js';
 import { digestsOf } from '../names/skills.js';
 import { type ConnectionFacts, dependsOnRoots, listKey } from '../sharing.js';
 import type { ConnectionOptions } from './connection-options.js';
-import type { RootsSync } from './roots.js';
 import type { Upstream } from './upstream.js';
 
 interface Listed extends ConnectionFacts {
@@ -29,7 +28,6 @@ export const savedEras = ({ listDocuments }: Upstream): KnownEras => listDocumen
 export function listsOf<Connection extends Listed>(
   connection: Connection,
   channel: Channel,
-  roots: RootsSync,
   { limits, log, identity, events, allWrites, recent }: ConnectionOptions<Connection>,
 ): ConnectionLists {
   const { upstream, introduced } = connection;
@@ -60,11 +58,7 @@ export function listsOf<Connection extends Listed>(
       catalog,
       outdated,
       key: (given, era = expectedEra(connection)) => listKey(connection, era, given),
-      roots: {
-        asked: () => roots.asked,
-        key: () => (introduced && dependsOnRoots(connection) ? roots.keyForLists(introduced) : ''),
-        settled: () => roots.settled(),
-      },
+      rootsKey: () => (introduced && dependsOnRoots(connection) ? channel.roots.keyForLists(introduced) : ''),
     });
   const startup = new Startup({
     channel,

@@ -18,8 +18,6 @@ import { type Audience, type ConnectionFacts, dependsOnRoots, mayHoldState } fro
 import { ServerState } from './client-state.js';
 import { listsOf, savedEras } from './connection-lists.js';
 import type { ConnectionOptions, Siblings } from './connection-options.js';
-import { RootsSync } from './roots.js';
-import { Stops } from './stops.js';
 import type { Changes, Upstream } from './upstream.js';
 import { ClientUsage } from './usage.js';
 import { WarmReads } from './warm-reads.js';
@@ -37,7 +35,6 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   readonly usage = new ClientUsage();
   readonly #channel: Channel;
   readonly #startup: Startup;
-  readonly #roots: RootsSync;
   readonly #saved: SavedCatalog | undefined;
   #audience: Audience;
   #state: ServerState | undefined;
@@ -45,7 +42,6 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   #abandoned = false;
   #failing = false;
   #questions = 0;
-  readonly #stops = new Stops();
 
   constructor(
     readonly upstream: Upstream,
@@ -59,7 +55,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
     this.#audience = audience;
     this.introduced = audience.owner;
     if (!audience.era) eras.recall(savedEras(upstream));
-    const channel = (this.#channel = new Channel({
+    this.#channel = new Channel({
       server,
       configFile,
       callerTokens: upstream.callerLogins?.sourceFor(audience.caller),
@@ -77,28 +73,24 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
       wantedEra: () => eras.wanted(this.audience),
       serves: (client) => this.audience.owner !== undefined || this.serves(client),
       exclusive: () => this.audience.owner?.id !== undefined,
-      rootsSettled: () => this.#roots.settled(),
+      restartForRoots: () => (this.hasState ? undefined : this.#restart('it had to ask for roots again')),
       remedy: () => ('command' in server.endpoint && siblings.anotherRuns() ? ONE_COPY : undefined),
       events: {
         notify: (method, params) => this.#notified(method, params),
         ask: (...question) => events.asked(this, ...question),
         asked: () => this.#questions++,
-        roots: (askClient) => this.#roots.answer(askClient).finally(() => this.#saved?.rootsGiven()),
+        rootsGiven: () => this.#saved?.rootsGiven(),
         started: (found) => this.#started(found),
         interrupted: (cause) => this.#interrupted(cause),
         ended: (failure) => this.#ended(failure?.summary ?? 'it was stopped'),
         resumed: () => this.#resumed(),
         refusalChanged: () => events.listChanged(this, 'tools'),
       },
-    }));
-    this.#roots = new RootsSync(channel, audience.owner?.roots, () =>
-      this.hasState ? undefined : this.#restart('it had to ask for roots again'),
-    );
-    ({
-      catalog: this.catalog,
-      saved: this.#saved,
-      startup: this.#startup,
-    } = listsOf<UpstreamConnection>(this, channel, this.#roots, options));
+    });
+    const lists = listsOf<UpstreamConnection>(this, this.#channel, options);
+    this.catalog = lists.catalog;
+    this.#saved = lists.saved;
+    this.#startup = lists.startup;
   }
 
   get audience(): Audience {
@@ -168,7 +160,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   }
 
   get askedForRoots(): boolean {
-    return this.#roots.asked;
+    return this.#channel.roots.asked;
   }
 
   get warmReads(): WarmReads {
@@ -231,7 +223,8 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
 
   /** Whether a call to `target` that was routed by `list` can be sent at once. */
   isReady(list: CatalogList | undefined, target = ''): boolean {
-    return !this.asleep && !this.starting && list?.state !== 'saved' && !list?.awaits(target) && !this.#roots.pending;
+    if (this.asleep || this.starting || this.#channel.roots.pending) return false;
+    return list?.state !== 'saved' && !list?.awaits(target);
   }
 
   /** Starts the server if need be, and waits until it has its client's roots and `list` is its own. */
@@ -239,7 +232,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
     this.retain();
     try {
       await this.wake();
-      await this.#roots.settled();
+      await this.#channel.roots.settled();
       if (list?.state === 'saved' || list?.state === 'missing') await list.confirm();
       await list?.settled(target);
     } finally {
@@ -257,7 +250,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   notify(method: string, params: JsonObject): void {
     this.#channel.notify(method, params);
     if (method !== 'notifications/roots/list_changed') return;
-    this.#roots.changed();
+    this.#channel.roots.changed();
     this.upstream.cache.forget(this);
   }
 
@@ -285,13 +278,14 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   /** Names the roots that the server's answers are for. Unset if they are not known, or play no part. */
   rootsKey(): Awaitable<string | undefined> {
     const { owner } = this.audience;
-    return owner && dependsOnRoots(this) ? this.#roots.key(owner) : undefined;
+    return owner && dependsOnRoots(this) ? this.#channel.roots.key(owner) : undefined;
   }
 
   noteRequest(client: Client): void {
     this.usage.noteRequest(client);
     // What the server answered under other roots does not hold any more.
-    if (this.audience.owner && client.roots && this.#roots.update(client.roots)) this.upstream.cache.forget(this);
+    const otherRoots = this.audience.owner && client.roots && this.#channel.roots.update(client.roots);
+    if (otherRoots) this.upstream.cache.forget(this);
   }
 
   /** A write of `client` is about to be sent. Returns the state that it goes to, unless the server keeps none. */
@@ -332,7 +326,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
 
   /** Somebody waits for the stopped server to end. Unless that must be `atOnce`, it may still save its work. */
   hurry(atOnce = false): void {
-    this.#stops.hurry(atOnce);
+    this.#channel.hurry(atOnce);
   }
 
   async #restart(because: string): Promise<void> {
@@ -343,7 +337,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   #stop(state: 'idle' | 'closed', because: string): Promise<void> {
     const mayBeSaving = this.hasState;
     this.#loseState(because);
-    return this.#stops.run(mayBeSaving, (hurried) => this.#channel.stop(state, undefined, hurried));
+    return this.#channel.stop(state, mayBeSaving);
   }
 
   #loseState(because: string): void {
@@ -356,7 +350,6 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   #ended(because: string): void {
     this.#loseState(because);
     this.#saved?.stopped();
-    this.#roots.reset();
     // The server may come back as another version.
     this.catalog.stopped();
   }
@@ -380,7 +373,7 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
       this.upstream.eras.learn(found);
       this.#saved?.started(found);
       this.catalog.started();
-      if (dependsOnRoots(this)) this.#roots.expectQuestion();
+      if (dependsOnRoots(this)) this.#channel.roots.expectQuestion();
     } else this.#saved?.failed();
     // The built-in tools say which servers are failing.
     if (this.#failing === succeeded) this.options.events.listChanged(this, 'tools');

@@ -2,6 +2,7 @@ import type { Client } from '../../protocol/call.js';
 import type { Caller } from '../../protocol/caller.js';
 import { UpstreamFailure } from '../../protocol/failure.js';
 import type { Topic } from '../../protocol/vocabulary.js';
+import { type StartMode, startsAtOnce } from '../catalog/startup.js';
 import {
   type Audience,
   credentialOf,
@@ -15,14 +16,20 @@ import {
 } from '../sharing.js';
 import type { UpstreamConnection } from './connection.js';
 import { OpenConnections, type OpenConnectionsOptions } from './open-connections.js';
-import { RootsNeeded } from './roots.js';
-import { type StartMode, startsAtOnce } from '../catalog/startup.js';
 import type { Changes, Upstream } from './upstream.js';
 
 export interface PoolOptions extends OpenConnectionsOptions {
   mode: StartMode;
   /** A client's requests go to another connection from now on. */
   moved(client: Client): void;
+}
+
+/** Thrown when a call can go on only once its modern client has named its roots. */
+export class RootsNeeded extends Error {
+  /** While the server is `starting`, it may yet turn out to be modern, and to ask for them itself. */
+  constructor(readonly starting: Promise<void> | undefined) {
+    super('The roots of the client are needed');
+  }
 }
 
 /** Gives each client its connection to one upstream, opened on first use. `sharing.ts` says which that is. */

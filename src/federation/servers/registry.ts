@@ -1,31 +1,21 @@
 import { getOrAdd } from '../../base/maps.js';
-import type { Storage } from '../../cache/cache.js';
 import type { Config, Limits, ServerConfig } from '../../config/types.js';
 import type { Client } from '../../protocol/call.js';
 import type { Caller } from '../../protocol/caller.js';
 import type { Era, Identity } from '../../protocol/vocabulary.js';
-import type { Observations } from '../advice/observations.js';
 import { RecentWindows } from '../catalog/saved/recent-windows.js';
+import type { StartMode } from '../catalog/startup.js';
 import { Namespace } from '../names/namespace.js';
 import type { KeptResults } from '../results/kept.js';
 import { lacksLogin, succeeds } from '../sharing.js';
 import { StateLedger } from './client-state.js';
 import type { UpstreamConnection } from './connection.js';
 import { ConnectionPool, type PoolOptions } from './pool.js';
-import type { StartMode } from '../catalog/startup.js';
-import type { RateCounts } from './rate-counts.js';
-import { type Counts, Upstream } from './upstream.js';
+import { type Counts, Upstream, type UpstreamOptions } from './upstream.js';
 
-interface RegistryOptions extends Omit<PoolOptions, 'replaced' | 'allWrites' | 'recent' | 'mode'> {
-  storage: Storage;
-  observations: Observations;
-  keptResults: KeptResults;
-  rateCounts: RateCounts;
-  /** Entries of `upstream` may have been invalidated. */
-  invalidated: (upstream: Upstream) => void;
-  stateSecret: () => string;
-  loginChanged: (upstream: Upstream, caller: Caller) => void;
-}
+/** What pools and upstreams need, but for what the registry works out itself. */
+type RegistryOptions = Omit<PoolOptions, 'replaced' | 'allWrites' | 'recent' | 'mode'> &
+  Omit<UpstreamOptions, 'soleClient' | 'expectedEra' | 'ledger'>;
 
 /** The configured upstreams in the order of the config, each with its pool of connections. */
 export class Registry {

@@ -3,6 +3,7 @@ import { anyGlob, type Matcher } from '../../base/glob.js';
 import { Cache, type Storage } from '../../cache/cache.js';
 import type { CacheCounters } from '../../cache/entries/counters.js';
 import type { Touched } from '../../cache/invalidation/invalidation.js';
+import type { RateCounts } from '../../cache/stores/rate-counts.js';
 import type { Limits, ServerConfig } from '../../config/types.js';
 import type { Client } from '../../protocol/call.js';
 import type { Caller } from '../../protocol/caller.js';
@@ -10,6 +11,7 @@ import { asObject } from '../../protocol/json/json.js';
 import type { Era } from '../../protocol/vocabulary.js';
 import type { Log } from '../../telemetry/log.js';
 import { actsAsCaller } from '../../upstream/oauth/callers/kinds.js';
+import { CallerLogins } from '../../upstream/oauth/callers/logins.js';
 import { loginChanged, loginFingerprint } from '../../upstream/oauth/fingerprint.js';
 import { Bulkheads } from '../../upstream/queues/bulkheads.js';
 import { Incidents } from '../../upstream/reliability.js';
@@ -29,11 +31,9 @@ import {
   type ServerFacts,
   type Surroundings,
 } from '../sharing.js';
-import { CallerLogins } from './caller-logins.js';
+import { surroundingsOf } from '../surroundings/surroundings.js';
 import type { StateLedger } from './client-state.js';
 import { Eras } from './eras.js';
-import type { RateCounts } from './rate-counts.js';
-import { surroundingsOf } from '../surroundings/surroundings.js';
 
 export interface UpstreamOptions {
   limits: Limits;
@@ -97,40 +97,28 @@ export class Upstream implements ServerFacts {
   constructor(
     public server: ServerConfig,
     public names: Namespace,
-    {
-      limits,
-      storage,
-      observations,
-      keptResults,
-      rateCounts,
-      soleClient,
-      expectedEra,
-      ledger,
-      log,
-      invalidated,
-      stateSecret,
-      loginChanged: changed,
-    }: UpstreamOptions,
+    options: UpstreamOptions,
   ) {
+    const { limits, storage, soleClient, log } = options;
     this.login = loginFingerprint(server.endpoint);
     this.name = server.name;
     this.callerLogins = actsAsCaller(server.endpoint)
       ? new CallerLogins(server.name, server.endpoint, {
           records: storage.shared?.records,
-          secret: stateSecret,
+          secret: options.stateSecret,
           log,
-          changed: (caller) => changed(this, caller),
+          changed: (caller) => options.loginChanged(this, caller),
         })
       : undefined;
-    this.observations = observations;
-    this.keptResults = keptResults;
-    this.rateCounts = rateCounts;
+    this.observations = options.observations;
+    this.keptResults = options.keptResults;
+    this.rateCounts = options.rateCounts;
     this.redact = (text) => log.redact(text, '*');
     this.access = new Access(server, names);
     this.#readOnlyTools = anyGlob(server.readOnlyTools);
     this.#writes = declarations(server);
-    this.eras = new Eras(server, soleClient, expectedEra);
-    this.ledger = ledger;
+    this.eras = new Eras(server, soleClient, options.expectedEra);
+    this.ledger = options.ledger;
     this.soleClient = soleClient;
     this.replica = !soleClient && !!storage.shared?.spansMachines;
     this.surroundings = surroundingsOf(server.endpoint);
@@ -144,7 +132,7 @@ export class Upstream implements ServerFacts {
       address: addressOf(server),
       names: () => this.names,
       redact: this.redact,
-      invalidated: () => invalidated(this),
+      invalidated: () => options.invalidated(this),
       maxSubscriptions: limits.subscriptions,
     });
   }

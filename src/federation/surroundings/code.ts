@@ -9,7 +9,7 @@ import { attempt } from '../../base/system-errors.js';
 import { findProgram } from '../../base/system/programs.js';
 import { variableIn } from '../../base/system/variables.js';
 import type { StdioEndpoint } from '../../config/types.js';
-import { entriesOf, fileStamp, statOf } from './stats.js';
+import { entriesOf, fileStamp, statOf } from '../../base/stats.js';
 
 const [MAX_FILES, MAX_FOLDERS] = [500, 100];
 const SOURCE = /\.([cm]?[jt]sx?|py|rb|php|go|rs|java|kts?|cs|swift|lua|pl|exs?|sh|ps1|cmd|bat)$/i;

@@ -5,7 +5,7 @@ import type { Endpoint, StdioEndpoint } from '../../config/types.js';
 import { identifyingVariables } from '../../upstream/transports/environment.js';
 import type { Surroundings } from '../sharing.js';
 import { codeStamp } from './code.js';
-import { folderId } from './stats.js';
+import { folderId } from '../../base/stats.js';
 
 const THIS_MACHINE =
   /^(?:(?:.+\.)?localhost\.?|127\.[\d.]+|0\.0\.0\.0|\[::1?\]|host\.(?:docker|containers)\.internal)$/;

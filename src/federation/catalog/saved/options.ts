@@ -12,12 +12,7 @@ export interface SavedOptions {
   catalog: Catalog;
   /** The key for a server that was given these roots, and speaks `era` or else the one that is expected. */
   key(roots: string, era?: Era): ListKey;
-  roots: {
-    /** Whether the running server has asked for them. */
-    asked(): boolean;
-    /** Empty for a client without any, and unset if it is not known which the server goes by. */
-    key(): Awaitable<string | undefined>;
-    settled(): Promise<void> | undefined;
-  };
+  /** Names the roots that the server goes by. Empty for a client without any, and unset if they are not known. */
+  rootsKey: () => Awaitable<string | undefined>;
   outdated(topic: Topic): void;
 }

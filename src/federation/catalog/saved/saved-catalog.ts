@@ -48,15 +48,15 @@ export class SavedCatalog implements ListMemory {
   }
 
   catchUp(): Promise<void> | undefined {
-    const { documents, roots } = this.options;
+    const { documents, rootsKey } = this.options;
     const followsStore = !this.live && (this.choice !== undefined || this.#held.size > 0);
     if (!followsStore || documents.record === this.#caughtUpWith) return undefined;
-    const taken = andThen(documents.record.asksForRoots ? roots.key() : '', (key) => this.#take(documents.record, key));
+    const taken = andThen(documents.record.asksForRoots ? rootsKey() : '', (key) => this.#take(documents.record, key));
     return taken instanceof Promise ? taken : undefined;
   }
 
   rootsSettled(): Promise<void> | undefined {
-    return this.options.documents.record.asksForRoots ? this.options.roots.settled() : undefined;
+    return this.options.documents.record.asksForRoots ? this.options.channel.roots.settled() : undefined;
   }
 
   expectedCount(kind: Kind): number {

@@ -72,12 +72,12 @@ export class Saver {
 
   #flush(): void {
     if (!this.#batch) return;
-    const { documents, channel, roots } = this.options;
+    const { documents, channel, rootsKey } = this.options;
     clearTimeout(this.#batch);
     this.#batch = undefined;
     const { handshake } = channel;
-    const asksForRoots = roots.asked() || documents.record.asksForRoots;
-    this.done = Promise.all([asksForRoots ? roots.key() : '', this.done]).then(([given]) => {
+    const asksForRoots = channel.roots.asked || documents.record.asksForRoots;
+    this.done = Promise.all([asksForRoots ? rootsKey() : '', this.done]).then(([given]) => {
       const isFor = given !== undefined && (this.#roots === undefined || this.#roots === given);
       this.#roots = given ?? null;
       return isFor && handshake ? this.#save(handshake, given, asksForRoots) : this.#startOver(asksForRoots);

@@ -5,7 +5,7 @@ import type { Call, Client } from '../../../protocol/call.js';
 import { Code, excerpt, RpcError } from '../../../protocol/errors.js';
 import { asObject, asString, type JsonObject } from '../../../protocol/json/json.js';
 import { methodOf } from '../../../protocol/methods.js';
-import type { CallerLogins } from '../../servers/caller-logins.js';
+import type { CallerLogins } from '../../../upstream/oauth/callers/logins.js';
 import { textBlock } from '../built-in/tool.js';
 
 const [LINK_INPUT, CODE_INPUT] = ['mcp-federate-login-link', 'mcp-federate-login-code'];

@@ -5,7 +5,7 @@ import { Code, messageOf, RpcError } from '../../../protocol/errors.js';
 import { UpstreamFailure } from '../../../protocol/failure.js';
 import { asArray, type JsonObject } from '../../../protocol/json/json.js';
 import type { Result } from '../../../protocol/results.js';
-import type { CallerLogins } from '../../servers/caller-logins.js';
+import type { CallerLogins } from '../../../upstream/oauth/callers/logins.js';
 import type { ConnectionPool } from '../../servers/pool.js';
 import type { Registry } from '../../servers/registry.js';
 import { hasOwnAuthorization } from '../../sharing.js';

@@ -1,7 +1,7 @@
 import { type Dirent, readdirSync, type Stats, statSync } from 'node:fs';
-import { forThisTurn } from '../../base/for-this-turn.js';
-import { getOrAdd } from '../../base/maps.js';
-import { attempt } from '../../base/system-errors.js';
+import { forThisTurn } from './for-this-turn.js';
+import { getOrAdd } from './maps.js';
+import { attempt } from './system-errors.js';
 
 /** Servers that are set up together mostly name the same programs and folders. */
 const seen = forThisTurn(() => new Map<string, Stats | null>());

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** A server that has been written to gets this long to save its work, even if somebody waits for it to end. */
 const SAVING_MS = 2000;
 
-/** The stops of one connection that are under way. A server may take its time to end until somebody waits for that. */
+/** The stops of one channel that are under way. A server may take its time to end until somebody waits for that. */
 export class Stops {
   readonly #running = new Set<(atOnce: boolean) => void>();
 

@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { digest } from '../../base/digest.js';
-import { andThen, type Awaitable } from '../../base/middleware.js';
-import { attempt } from '../../base/system-errors.js';
-import { ignore, within } from '../../base/waiting.js';
-import type { Client, ClientSession, Roots } from '../../protocol/call.js';
-import { Cancellation } from '../../protocol/cancellation.js';
-import { asArray, asObject, asString, type Json, type JsonObject, stringify } from '../../protocol/json/json.js';
-import type { Channel } from '../../upstream/channel.js';
-import { folderId } from '../surroundings/stats.js';
+import { andThen, type Awaitable } from '../base/middleware.js';
+import { folderId } from '../base/stats.js';
+import { attempt } from '../base/system-errors.js';
+import { ignore, within } from '../base/waiting.js';
+import type { Client, ClientSession, Roots } from '../protocol/call.js';
+import { Cancellation } from '../protocol/cancellation.js';
+import type { Handshake } from '../protocol/handshake.js';
+import { asArray, asObject, asString, type JsonObject } from '../protocol/json/json.js';
+import { rootsOf } from '../protocol/roots.js';
+import type { State } from './supervisor.js';
 
 const PING_WAIT_MS = 1000;
 const ANSWER_WAIT_MS = 2000;
@@ -16,12 +17,12 @@ const ANSWER_WAIT_MS = 2000;
 const APPLY_MS = 40;
 const MAX_FOLDERS = 20;
 
-/** Thrown by routing when a call can go on only once its modern client has named its roots. */
-export class RootsNeeded extends Error {
-  /** While the server is `starting`, it may yet turn out to be modern, and to ask for them itself. */
-  constructor(readonly starting: Promise<void> | undefined) {
-    super('The roots of the client are needed');
-  }
+/** What this needs of its `Channel`. */
+interface ToServer {
+  readonly state: State;
+  readonly handshake: Handshake | undefined;
+  notify(method: string, params: JsonObject): void;
+  request(method: string, params: JsonObject): Promise<unknown>;
 }
 
 /** Gets the roots of a connection's one client to its legacy server before the first call that depends on them. */
@@ -38,7 +39,7 @@ export class RootsSync {
   #settling: Promise<void> | undefined;
 
   constructor(
-    private readonly channel: Channel,
+    private readonly channel: ToServer,
     roots: Roots | undefined,
     /** Starts the server anew. Returns nothing if that would lose state. */
     private readonly restart: () => Promise<void> | undefined,
@@ -129,11 +130,6 @@ export class RootsSync {
     this.#due = false;
     return within(PING_WAIT_MS, this.channel.request('ping', {}));
   }
-}
-
-export function rootsOf(roots: Json | undefined): Roots {
-  const result = { roots: asArray(roots) };
-  return { result, key: digest(stringify(result)) };
 }
 
 /** Two containers may each have a project at the same path. */

@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache';
-import { getOrAdd } from '../../base/maps.js';
-import type { Records } from '../../base/records.js';
-import { within } from '../../base/waiting.js';
-import type { HttpEndpoint } from '../../config/types.js';
-import type { Caller } from '../../protocol/caller.js';
-import type { Log } from '../../telemetry/log.js';
-import { storesCallerLogins, type TokenSource } from '../../upstream/oauth/callers/kinds.js';
-import type { StoredLogins } from '../../upstream/oauth/callers/stored.js';
-import type { Tokens } from '../../upstream/oauth/store.js';
+import { getOrAdd } from '../../../base/maps.js';
+import type { Records } from '../../../base/records.js';
+import { within } from '../../../base/waiting.js';
+import type { HttpEndpoint } from '../../../config/types.js';
+import type { Caller } from '../../../protocol/caller.js';
+import type { Log } from '../../../telemetry/log.js';
+import { storesCallerLogins, type TokenSource } from './kinds.js';
+import type { StoredLogins } from './stored.js';
+import type { Tokens } from '../store.js';
 
 const MAX_CALLERS = 100_000;
 const LAST_SAVE_MS = 25_000;
@@ -71,7 +71,7 @@ export class CallerLogins {
     const secret = options.secret();
     if (this.#stored?.secret !== secret) {
       for (const known of this.#known.values()) known.slot = undefined;
-      const logins = import('../../upstream/oauth/callers/stored.js').then(
+      const logins = import('./stored.js').then(
         ({ StoredLogins }) => new StoredLogins({ ...options, name, endpoint, secret }),
       );
       this.#stored = { secret, logins };
@@ -115,7 +115,7 @@ export class CallerLogins {
     if (!known?.jwt) return undefined;
     const { exchanged, jwt } = known;
     if (exchanged && exchanged.access !== stale && Date.now() < (exchanged.renewAt ?? Infinity)) return exchanged;
-    const { exchangeToken } = await import('../../upstream/oauth/callers/exchange.js');
+    const { exchangeToken } = await import('./exchange.js');
     // An issuer's error may quote it.
     this.options.log.concealRotating(`${this.name} ${caller.id}`, [jwt()]);
     return (known.exchanged = await exchangeToken(this.endpoint, jwt()));

@@ -1,5 +1,5 @@
 import type { RateLimiterMemory } from 'rate-limiter-flexible';
-import type { RateCount, SharedStore } from '../../cache/stores/shared-store.js';
+import type { RateCount, SharedStore } from './shared-store.js';
 
 /** Counts requests in fixed windows: in a store that replicas share, and else, or while that is down, in memory. */
 export class RateCounts {
