@@ -1,5 +1,14 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import { connect, ERAS, openCleanupScope, startProxy, tempDir, TRANSPORTS, type TestClient } from '../support/index.js';
+import {
+  cacheStatus,
+  connect,
+  ERAS,
+  openCleanupScope,
+  startProxy,
+  tempDir,
+  TRANSPORTS,
+  type TestClient,
+} from '../support/index.js';
 import { resetFiles, SERVER_NAMES, subjectsIn, type ServerName } from './servers.js';
 import { CAPABILITIES, connectDirectly, namesUnder, withoutEnvelope, withoutLegacyTasks } from './sides.js';
 import { FIELD_BY_LIST, recordTranscript, type Transcript } from './transcript.js';
@@ -62,6 +71,9 @@ describe.each(ERAS)('a %s client', (era) => {
 
     it.each(SERVER_NAMES)('gets from %s what it gets directly', async (name) => {
       const names = namesUnder(name);
+      const cached = direct[name].lists.resources.find(({ uri }) => !uri.startsWith('status://'));
+      // A read is not kept while its server, which has only just started, is slow to accept the subscription.
+      if (cached) await expect.poll(async () => cacheStatus(await client.read(names.params(cached).uri))).toBe('hit');
       let hits = 0;
       for (const { method, params, result } of direct[name].exchanges) {
         const proxied = await client.request(method, names.params(params));

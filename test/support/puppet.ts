@@ -195,6 +195,7 @@ export class Puppet {
     const body = await readText(request);
     if (await this.intercept?.(body ? JSON.parse(body) : {}, response, request)) return;
     if (this.options.transport === 'sse') return this.#serveSse(request, body, response);
+    if (this.#modern && request.method !== 'POST') return void response.writeHead(405).end();
     const message = body ? JSON.parse(body) : {};
     let id = request.headers['mcp-session-id'] as string | undefined;
     if (!this.#modern && message.method === 'initialize') response.setHeader('mcp-session-id', (id = this.#link().id));
