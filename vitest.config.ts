@@ -1,4 +1,4 @@
-import { configDefaults, defineConfig } from 'vitest/config';
+import { configDefaults, defineConfig, type TestUserConfig } from 'vitest/config';
 
 /** Installs, and the long runs of models and properties. `npm run test:long` has these. */
 export const LONG = [
@@ -7,16 +7,28 @@ export const LONG = [
   'test/setup/changes/killed.test.ts',
 ];
 
+/** These replace modules, so each needs a worker of its own. The rest share workers, and load the SDKs once. */
+const MOCKING = ['test/upstream/oauth/{faults,rotation}.test.ts', 'test/setup/changes/interrupted.test.ts'];
+
+/** What the other suites take over. */
+export const SETTINGS = {
+  globalSetup: ['test/support/code-cache.ts'],
+  setupFiles: ['test/support/setup.ts'],
+  // Tests start real processes; these bounds only catch hangs.
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  expect: { poll: { timeout: 20_000, interval: 20 } },
+  // Most tests wait for other processes, so two workers would leave two cores half idle.
+  maxWorkers: 4,
+} satisfies TestUserConfig;
+
+const exclude = [...configDefaults.exclude, ...LONG, ...MOCKING];
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
-    exclude: [...configDefaults.exclude, ...LONG],
-    setupFiles: ['test/support/setup.ts'],
-    // Tests start real processes; these bounds only catch hangs.
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-    expect: { poll: { timeout: 20_000, interval: 20 } },
-    // Most tests wait for other processes, so two workers would leave two cores half idle.
-    maxWorkers: 4,
+    projects: [
+      { test: { ...SETTINGS, name: 'mocking', include: MOCKING } },
+      { test: { ...SETTINGS, name: 'main', include: ['test/**/*.test.ts'], exclude, isolate: false } },
+    ],
   },
 });

@@ -1,4 +1,4 @@
-import { configDefaults, defineConfig } from 'vitest/config';
-import suite, { LONG } from '../vitest.config.js';
+import { defineConfig } from 'vitest/config';
+import { LONG, SETTINGS } from '../vitest.config.js';
 
-export default defineConfig({ test: { ...suite.test, include: LONG, exclude: configDefaults.exclude, maxWorkers: 2 } });
+export default defineConfig({ test: { ...SETTINGS, include: LONG, maxWorkers: 2 } });

@@ -1,9 +1,9 @@
 import { defineConfig } from 'vitest/config';
-import suite from '../../vitest.config.js';
+import { SETTINGS } from '../../vitest.config.js';
 
 export default defineConfig({
   test: {
-    ...suite.test,
+    ...SETTINGS,
     include: ['test/clients/*.scenario.ts'],
     // The manual's HTTP entries name one port.
     maxWorkers: 1,

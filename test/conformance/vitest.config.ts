@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
-import suite from '../../vitest.config.js';
+import { SETTINGS } from '../../vitest.config.js';
 
 export default defineConfig({
-  test: { ...suite.test, include: ['test/conformance/*.conformance.ts'], hookTimeout: 300_000 },
+  test: { ...SETTINGS, include: ['test/conformance/*.conformance.ts'], hookTimeout: 300_000 },
 });

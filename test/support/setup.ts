@@ -1,13 +1,19 @@
-import { afterAll, beforeEach } from 'vitest';
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeEach, inject, vi } from 'vitest';
 import { onCleanup, openCleanupScope, tempDir } from './cleanup.js';
 
 /** Proxies share catalogs and entries through their home, so no test may see another's, or the user's own. */
 function useNewHome(): void {
   const outer = process.env.MCP_FEDERATE_HOME;
-  process.env.MCP_FEDERATE_HOME = tempDir();
+  const home = (process.env.MCP_FEDERATE_HOME = tempDir());
+  const codeCache = inject('codeCache');
+  if (codeCache) symlinkSync(codeCache, join(home, 'code'), 'junction');
   if (outer) onCleanup(() => (process.env.MCP_FEDERATE_HOME = outer));
 }
 
+// The worker goes on to another file.
+afterAll(() => void vi.useRealTimers().unstubAllEnvs().unstubAllGlobals().restoreAllMocks());
 afterAll(openCleanupScope());
 useNewHome();
 beforeEach(({ onTestFinished }) => {
