@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { configDefaults, defineConfig, type TestUserConfig } from 'vitest/config';
 
 /** Installs, and the long runs of models and properties. `npm run test:long` has these. */
@@ -6,9 +8,6 @@ export const LONG = [
   'test/{cache,federation/catalog}/model/*.test.ts',
   'test/setup/changes/killed.test.ts',
 ];
-
-/** These replace modules, so each needs a worker of its own. The rest share workers, and load the SDKs once. */
-const MOCKING = ['test/upstream/oauth/{faults,rotation}.test.ts', 'test/setup/changes/interrupted.test.ts'];
 
 /** What the other suites take over. */
 export const SETTINGS = {
@@ -22,13 +21,27 @@ export const SETTINGS = {
   maxWorkers: 4,
 } satisfies TestUserConfig;
 
-const exclude = [...configDefaults.exclude, ...LONG, ...MOCKING];
+const exclude = [...configDefaults.exclude, ...LONG];
+
+/** A file that fakes a clock or a module needs a worker of its own. The others share workers, which load the SDKs once. */
+const faking = readdirSync(join(import.meta.dirname, 'test'), { recursive: true, encoding: 'utf8' })
+  .map((path) => `test/${path.replaceAll('\\', '/')}`)
+  .filter((path) => path.endsWith('.test.ts') && !path.includes('/node_modules/'))
+  .filter((path) => /\bvi\.|'nock'/.test(readFileSync(join(import.meta.dirname, path), 'utf8')));
 
 export default defineConfig({
   test: {
     projects: [
-      { test: { ...SETTINGS, name: 'mocking', include: MOCKING } },
-      { test: { ...SETTINGS, name: 'main', include: ['test/**/*.test.ts'], exclude, isolate: false } },
+      { test: { ...SETTINGS, name: 'faking', include: faking, exclude } },
+      {
+        test: {
+          ...SETTINGS,
+          name: 'plain',
+          include: ['test/**/*.test.ts'],
+          exclude: [...exclude, ...faking],
+          isolate: false,
+        },
+      },
     ],
   },
 });

@@ -1,6 +1,6 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeEach, inject, vi } from 'vitest';
+import { afterAll, beforeEach, inject } from 'vitest';
 import { onCleanup, openCleanupScope, tempDir } from './cleanup.js';
 
 /** Proxies share catalogs and entries through their home, so no test may see another's, or the user's own. */
@@ -12,8 +12,6 @@ function useNewHome(): void {
   if (outer) onCleanup(() => (process.env.MCP_FEDERATE_HOME = outer));
 }
 
-// The worker goes on to another file.
-afterAll(() => void vi.useRealTimers().unstubAllEnvs().unstubAllGlobals().restoreAllMocks());
 afterAll(openCleanupScope());
 useNewHome();
 beforeEach(({ onTestFinished }) => {
