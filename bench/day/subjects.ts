@@ -49,15 +49,17 @@ export class Subjects {
 
   /** The same config with some servers added, or left out by `undefined`, and perhaps for another client. */
   variant(changes: Record<string, object | undefined>, agent = this.agent): Subjects {
-    const config = JSON.parse(readFileSync(this.file, 'utf8')) as { mcpServers: object };
-    const text = JSON.stringify({ ...config, mcpServers: { ...config.mcpServers, ...changes } });
-    return new Subjects(this.scope, this.scope.file('mcp.json', text), this.hasTargets, agent);
+    const file = this.fileWith({ mcpServers: { ...this.written.mcpServers, ...changes } });
+    return new Subjects(this.scope, file, this.hasTargets, agent);
   }
 
   /** The same config with other top-level keys. */
   fileWith(settings: object): string {
-    const config = JSON.parse(readFileSync(this.file, 'utf8')) as object;
-    return this.scope.file('mcp.json', JSON.stringify({ ...config, ...settings }));
+    return this.scope.file('mcp.json', JSON.stringify({ ...this.written, ...settings }));
+  }
+
+  private get written(): { mcpServers: object } {
+    return JSON.parse(readFileSync(this.file, 'utf8')) as { mcpServers: object };
   }
 
   target(bound: Bound): Bound {
@@ -133,7 +135,7 @@ export class Subjects {
   }
 
   /** A modern client cannot call a tool that runs only as a legacy task, so the proxy does not list it. */
-  private async usableTools({ era }: Stage): Promise<Offered[]> {
+  async usableTools({ era }: Stage): Promise<Offered[]> {
     return (await this.tools()).filter(({ tool }) => era === 'legacy' || tool.execution?.taskSupport !== 'required');
   }
 

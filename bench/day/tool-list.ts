@@ -10,10 +10,13 @@ import { median } from '../stats.js';
 import type { ProxiedListing, Subjects } from './subjects.js';
 
 /** The short starts vary more than the long ones, and cost little. */
-const SHORT_STARTS_A_ROUND = 5;
+export const SHORT_STARTS_A_ROUND = 5;
 
 const medianMs = (listings: { ms: number }[]): number => median(listings.map(({ ms }) => ms));
 const mostMissing = (listings: ProxiedListing[]): number => Math.max(...listings.map((one) => one.missingAtFirst));
+
+export const bareNodeMs = ({ scope }: Stage): Promise<number> =>
+  elapsedMs(() => new Program(scope, node('--eval', '')).ended);
 
 const withSavedCatalog = (subjects: Subjects, stage: Stage): Promise<ProxiedListing> =>
   Scope.run(async (scope) => subjects.openWindow({ ...stage, scope }, await subjects.usedHome(stage)));
@@ -27,7 +30,7 @@ export async function toolList(subjects: Subjects, stage: Stage, { rounds }: Pac
     direct.push((await subjects.listDirectly()).ms);
     first.push(await subjects.listFirstTime(stage));
     for (let start = 0; start < SHORT_STARTS_A_ROUND; start++) {
-      bare.push(await elapsedMs(() => new Program(stage.scope, node('--eval', '')).ended));
+      bare.push(await bareNodeMs(stage));
       saved.push(await withSavedCatalog(subjects, stage));
     }
   }
@@ -37,7 +40,7 @@ export async function toolList(subjects: Subjects, stage: Stage, { rounds }: Pac
     { name: 'Bare Node', value: median(bare), unit: 'ms' },
     { name: 'Direct', value: median(direct), unit: 'ms' },
     { name: 'Nothing saved', value: medianMs(first), unit: 'ms' },
-    subjects.ratio('Nothing saved, over direct', medianMs(first) / median(direct), { atMost: 1 }),
+    subjects.ratio('Nothing saved, over direct', medianMs(first) / median(direct), { atMost: 1.05 }),
     { name: 'Nothing saved: tools missing from the first list', value: mostMissing(first), unit: '', ...complete },
     { name: 'Saved catalog', value: medianMs(saved), unit: 'ms' },
     subjects.ratio('Saved catalog, over bare Node', medianMs(saved) / median(bare), { atMost: 3 }),

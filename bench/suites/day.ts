@@ -3,6 +3,7 @@ import { firstCalls, harmlessCalls, knownCalls, usualCalls, type FirstCall } fro
 import { largeResults } from '../day/large-results.js';
 import { outsideChanges } from '../day/outside-changes.js';
 import { session } from '../day/session.js';
+import { setUp } from '../day/setup.js';
 import { Subjects, type Offered } from '../day/subjects.js';
 import { besideHangingServer, definitions, toolList } from '../day/tool-list.js';
 import { withToolSearch } from '../day/tool-search.js';
@@ -59,6 +60,7 @@ export function publishedDay(scope: Scope): Suite {
   const row = rowsOn(() => preparePublished(scope));
   const parts = [
     ...startUpRows(row),
+    row('setup', 'setup, and the windows after it', ({ subjects }, stage, pace) => setUp(subjects, stage, pace)),
     row('tool-search', 'With toolSearch', ({ subjects }, stage) => withToolSearch(subjects, stage)),
     row('large-results', 'With largeResults', ({ subjects, repository }, stage) =>
       largeResults(subjects, repository, stage),
