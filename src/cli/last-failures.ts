@@ -1,25 +1,15 @@
 // What `status` and the bare command say of failures that no running proxy reports.
 import { statSync } from 'node:fs';
-import { getOrAdd } from '../base/maps.js';
 import { canonicalPath } from '../base/paths.js';
 import { loadConfig } from '../config/load.js';
-import { type Placement, placements } from '../config/placement.js';
-import { type LastFailure, lastFailures, needsLogin, type ServerIn } from '../logs/failures.js';
+import { Namesakes } from '../config/namesakes.js';
+import { type LastFailure, lastFailures, needsLogin } from '../logs/failures.js';
 import { commandFor } from '../upstream/remedy.js';
 import { describeOutput, describeParagraph, hasProblem } from './health.js';
 import { formatDuration, styled } from './output.js';
 import type { Survey } from './proxies/running.js';
 
-const placed = new Map<string, Placement[]>();
-
-function projectOf({ config, folder, server }: ServerIn): string | undefined {
-  const all = getOrAdd(placed, JSON.stringify([config, folder]), () => placements(config, folder));
-  return all.find(({ name, isOn }) => isOn && name === server)?.project;
-}
-
-/** Whether the name means the same entry in `folder`, by default the current one. */
-export const isSameIn = (server: ServerIn, folder?: string): boolean =>
-  projectOf(server) === projectOf({ ...server, folder });
+export const namesakes = new Namesakes();
 
 /** A server that was removed or switched off is left out, and so is a flaw that was corrected. */
 export async function pastFailures(reports: Survey['report'][], config?: string): Promise<LastFailure[]> {
@@ -27,11 +17,11 @@ export async function pastFailures(reports: Survey['report'][], config?: string)
     reports.some(
       (report) =>
         report.config === failure.config &&
-        isSameIn(failure, report.folder) &&
+        namesakes.isSameIn(failure, report.folder) &&
         'upstreams' in report &&
         report.upstreams.some((upstream) => upstream.name === failure.server && hasProblem(upstream)),
     );
-  const failures = await lastFailures({ config: config && canonicalPath(config) }, projectOf);
+  const failures = await lastFailures({ config: config && canonicalPath(config) }, namesakes);
   return failures.filter((failure) => !isReported(failure) && stillApplies(failure));
 }
 
@@ -52,7 +42,7 @@ export function describeFailure(failure: LastFailure): string[] {
   const { server, time, config, folder, cause, stderr, upAt } = failure;
   const heading = `${server} failed ${ago(time)}, in ${folder}`;
   const edited = (changedAt(config) ?? 0) > time ? 'The config has changed since. ' : '';
-  const where = isSameIn(failure) ? '' : ' in that folder';
+  const where = namesakes.isSameIn(failure) ? '' : ' in that folder';
   const mend = needsLogin(cause)
     ? where && `Run that${where}`
     : `${edited}To try it again, run${where}: ${commandFor('restart', server, config)}`;

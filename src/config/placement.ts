@@ -41,5 +41,7 @@ export function placements(file: string, folder?: string): Placement[] {
 /** For a command that did not find `server`. Unset unless another project has it. */
 export function otherProjectHint(file: string, server: string): string | undefined {
   const { isOn, project } = placements(file).find(({ name }) => name === server) ?? {};
-  return isOn || project === undefined ? undefined : `It is a server of ${project}: run the command in that folder.`;
+  return isOn || project === undefined ? undefined : projectHint(project);
 }
+
+export const projectHint = (project: string): string => `It is a server of ${project}: run the command in that folder.`;

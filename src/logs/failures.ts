@@ -1,3 +1,4 @@
+import type { Namesakes } from '../config/namesakes.js';
 import { PRODUCT } from '../protocol/vocabulary.js';
 import type { LogEntry } from './files.js';
 import { type LogQuery, LogReader } from './read.js';
@@ -15,19 +16,14 @@ export interface LastFailure extends Pick<LogEntry, 'time' | 'config' | 'folder'
   upAt?: number;
 }
 
-export type ServerIn = Pick<LastFailure, 'config' | 'folder' | 'server'>;
-
 export const needsLogin = (cause: string): boolean => cause.includes(`${PRODUCT.name} login `);
 
-/** Each server's last failure of the past week, the latest first. `projectOf` tells servers of one name apart. */
-export async function lastFailures(
-  query: LogQuery,
-  projectOf?: (server: ServerIn) => string | undefined,
-): Promise<LastFailure[]> {
+/** Each server's last failure of the past week, the latest first. */
+export async function lastFailures(query: LogQuery, namesakes: Namesakes): Promise<LastFailure[]> {
   const failures = new Map<string, LastFailure>();
   for (const entry of await new LogReader({ ...query, streams: ['states'] }).next()) {
     const { time, config, folder, server = '', text, fields = {} } = entry;
-    const key = JSON.stringify([config, server, projectOf?.({ config, folder, server })]);
+    const key = JSON.stringify([config, server, namesakes.projectOf({ config, folder, server })]);
     const last = failures.get(key);
     if (fields.state === 'failed' || fields.state === 'flawed') {
       const cause = text.startsWith(`${server}: `) ? text.slice(server.length + 2) : text;

@@ -13,8 +13,8 @@ export interface LogEntry {
   pid: number;
   /** The real path of the proxy's config. */
   config: string;
-  /** The proxy's folder. Only on an entry with a `state`. */
-  folder?: string;
+  /** The proxy's folder. */
+  folder: string;
   fields?: Fields;
 }
 

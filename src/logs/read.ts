@@ -12,12 +12,6 @@ export interface LogQuery {
 
 const NEWLINE = 0x0a;
 
-/** The last `lines` entries, the oldest first. */
-export async function readLog({ lines, ...query }: LogQuery & { lines: number }): Promise<LogEntry[]> {
-  const entries = await new LogReader(query).next();
-  return entries.slice(Math.max(0, entries.length - lines));
-}
-
 export class LogReader {
   /** How much of each file was read, by its first line, which stays when the file is renamed. */
   readonly #offsets = new Map<string, number>();
@@ -62,7 +56,8 @@ export class LogReader {
 function entryIn(line: string): LogEntry[] {
   try {
     const entry = JSON.parse(line) as LogEntry;
-    return typeof entry.time === 'number' && typeof entry.text === 'string' ? [entry] : [];
+    const { time, text, folder } = entry;
+    return typeof time === 'number' && typeof text === 'string' && typeof folder === 'string' ? [entry] : [];
   } catch {
     return [];
   }

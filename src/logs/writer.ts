@@ -17,7 +17,7 @@ const FLUSH_MS = 200;
 const [BATCH_ENTRIES, BATCH_BYTES] = [200, 32 * 1024];
 const MAX_TEXT_LENGTH = 4000;
 
-type NewEntry = Omit<LogEntry, 'time' | 'pid' | 'config'>;
+type NewEntry = Omit<LogEntry, 'time' | 'pid' | 'config' | 'folder'>;
 
 interface Batch {
   stream: Stream;
@@ -41,7 +41,7 @@ export class LogWriter implements LogArchive {
     const server = typeof upstream === 'string' ? upstream : undefined;
     const entry = { level, text: excerpt(message, MAX_TEXT_LENGTH), server, fields };
     if (fields.state === undefined) return this.#add('proxy', undefined, entry);
-    this.#add('states', server, { ...entry, folder: process.cwd() });
+    this.#add('states', server, entry);
     // A client may kill the proxy next.
     if (level !== 'info') this.#flush();
   }
@@ -69,7 +69,7 @@ export class LogWriter implements LogArchive {
   }
 
   #linesOf({ entries, count, server }: Batch): string {
-    const origin = { pid: process.pid, config: canonicalPath(this.configFile) };
+    const origin = { pid: process.pid, config: canonicalPath(this.configFile), folder: process.cwd() };
     const lineOf = (entry: Batch['entries'][number]): string => `${JSON.stringify({ ...entry, ...origin })}\n`;
     const lines: string[] = [];
     let [bytes, time] = [0, 0];

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { resolveConfig } from '../../src/config/resolve.js';
 import { Log } from '../../src/telemetry/log.js';
+import { runCli, writeConfig } from '../support/index.js';
 
 const WORD = 'hunter22';
 const KEY = 'k3Jq9ZpX2mVb7Lt4Rw8N';
@@ -98,4 +99,46 @@ it('blanks every character of every secret, overlapping or not, and nothing else
     }),
     { seed: 1, numRuns: 300 },
   );
+});
+
+it.for([
+  '9f86d081884c7d659a2feaa0c55ad015',
+  '3f2504e0-4f89-41d3-9a0c-0305e82c3301',
+  'AKIAIOSFODNN7EXAMPLE',
+  'xoxb-1234567890-abcdefgh',
+  'glpat-abcde_fghij-klmnopqr',
+  'wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY',
+])('takes the argument %s for a token, unless its option names an id', (token) => {
+  expect(redactor(args('serve', token))(`<${token}>`)).toBe('<[redacted]>');
+  expect(redactor(args('--page-id', token))(token)).toBe(token);
+});
+
+it.for([
+  args('postgres://app:pw1@db/app'),
+  args('app:pw1@tcp(db)/app'),
+  args('app:pw1@db.example:5432'),
+  args('Server=db;Password=pw1'),
+  args('--password', 'pw1'),
+  args('--user', 'me:pw1'),
+  env({ API_KEY: 'pw1' }),
+  { url: 'https://me:pw1@a.example/mcp' },
+])('blanks the short password in %j where it stands as a word', (entry) => {
+  expect(redactor(entry)('app:pw1@db, "pw1", pw12, a_pw1')).toBe('app:[redacted]@db, "[redacted]", pw12, a_pw1');
+});
+
+it('takes no switch, number or path for a short password or a token', () => {
+  const variables = { ALLOW_EMPTY_PASSWORD: 'yes', USE_TOKEN: 'False', MAX_TOKENS: '4096', SORT_KEY: 'name' };
+  const list = ['/Users/Me/Projects/Shop2/server/build/out', 'out/9f86d081884c7d659a2feaa0c55ad015', 'npm:pkg@1.2.3'];
+  const text = [...Object.values(variables), ...list].join(' ');
+  expect(redactor({ ...args(...list), env: variables })(text)).toBe(text);
+});
+
+it("keeps a command's own arguments out of its error and its log", async () => {
+  const secrets = ['postgres://app:pw1@db/app', '9f86d081884c7d659a2feaa0c55ad015'];
+  const script = 'console.error("refused:", ...process.argv.slice(1)); process.exitCode = 1';
+  const config = writeConfig({ mcpServers: { db: { command: process.execPath, args: ['-e', script, ...secrets] } } });
+  for (const command of [['check'], ['logs', 'db']]) {
+    const { stdout } = await runCli([...command, '--config', config]);
+    expect(stdout).toContain('refused: postgres://app:[redacted]@db/app [redacted]');
+  }
 });

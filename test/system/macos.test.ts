@@ -123,6 +123,17 @@ describe('a path typed in another case', () => {
     expect([await toolsIn('Code/Shop'), await toolsIn('Code')]).toEqual([['one__one'], []]);
   });
 
+  it("is the same project in Claude Code's file", async () => {
+    const { mac, server, run } = await macWithProject();
+    const project = { mcpServers: { own: server }, disabledMcpServers: ['off'] };
+    mac.put('.claude.json', { mcpServers: { off: server }, projects: { [mac.at('code/shop')]: project } });
+    await run(SETUP, 'Code/Shop');
+    const entry = mac.read('.claude.json').mcpServers.federate;
+    const toolsIn = async (folder: string) => toolNames(await connect(mac.launch(entry, mac.at(folder))));
+    expect([await toolsIn('Code/Shop'), await toolsIn('Code')]).toEqual([['own__one'], ['off__one']]);
+    expect(await run(SETUP, 'Code/Shop')).toContain('nothing to change');
+  });
+
   it("is the project's own folder on the PATH, which other projects do not get", async () => {
     const { mac, server, path, run } = await macWithProject();
     mac.put(DESKTOP, { mcpServers: { one: server } });

@@ -2,7 +2,8 @@ import { conditionOf } from '../../admin/health-text.js';
 import type { Restarted } from '../../admin/restart.js';
 import { defaultConfigFile } from '../../base/home.js';
 import { suggest } from '../../config/checks/validate.js';
-import { otherProjectHint } from '../../config/placement.js';
+import { Namesakes } from '../../config/namesakes.js';
+import { otherProjectHint, placements, projectHint } from '../../config/placement.js';
 import { ALL_KINDS, KINDS } from '../../federation/catalog/kinds.js';
 import { lastFailures } from '../../logs/failures.js';
 import { describeOutput } from '../health.js';
@@ -18,10 +19,11 @@ type Outcome = { where: string; pid?: number } & (Restarted | { error: string })
 
 export async function restartCommand(server: string, options: ProxyOptions & Selection): Promise<void> {
   const startedAt = Date.now();
-  const outcomes = await withProgress(() => `Restarting ${server}`, restartEverywhere(server, options));
+  const namesakes = new Namesakes(options.config);
+  const outcomes = await withProgress(() => `Restarting ${server}`, restartEverywhere(server, options, namesakes));
   const failed = outcomes.some((outcome) => !isUp(outcome));
   if (failed) process.exitCode = 1;
-  const [failure] = failed && options.url === undefined ? await lastFailures({ servers: [server] }) : [];
+  const [failure] = failed && options.url === undefined ? await lastFailures({ servers: [server] }, namesakes) : [];
   const stderr = failure && failure.time >= startedAt ? failure.stderr : [];
   print(options, { server, ok: !failed, proxies: outcomes, stderr }, () => [
     ...outcomes.flatMap((outcome) => describe(server, outcome)),
@@ -31,15 +33,21 @@ export async function restartCommand(server: string, options: ProxyOptions & Sel
 
 const isUp = (outcome: Outcome): boolean => 'state' in outcome && outcome.state === 'up';
 
-async function restartEverywhere(server: string, options: ProxyOptions & Selection): Promise<Outcome[]> {
+async function restartEverywhere(
+  server: string,
+  options: ProxyOptions & Selection,
+  namesakes: Namesakes,
+): Promise<Outcome[]> {
   const { url, token } = options;
   if (url !== undefined) return [{ where: url, ...(await new RemoteProxy(url, token).restart(server)) }];
   const running = await survey(options);
-  const concerned = running.filter(
+  const having = running.filter(
     ({ report }) => 'error' in report || report.upstreams.some(({ name }) => name === server),
   );
+  const others = having.map(({ report }) => namesakes.elsewhere({ ...report, server }));
+  const concerned = having.filter((_, at) => options.pid !== undefined || others[at] === undefined);
   if (concerned.length === 0) {
-    if (options.pid === undefined) return [await startOnce(server, options.config ?? defaultConfigFile())];
+    if (options.pid === undefined) return [await startOnce(server, options.config ?? defaultConfigFile(), others[0])];
     throw new UsageError(running.length > 0 ? `That proxy has no server "${server}"` : noneRunning(options));
   }
   await endSavedLists(server);
@@ -53,8 +61,12 @@ async function restartEverywhere(server: string, options: ProxyOptions & Selecti
   return (await Promise.all(restarts)).flat();
 }
 
-/** Shows whether the server starts now, where no proxy has it. */
-async function startOnce(server: string, config: string): Promise<Outcome> {
+/** Shows whether the server starts now, where no proxy has it. `other` is a project that runs one of that name. */
+async function startOnce(server: string, config: string, other: string | undefined): Promise<Outcome> {
+  const notHere = (hint: string): UsageError => new UsageError(`No server "${server}" is on here. ${hint}`);
+  const isHere = placements(config).some(({ name, isOn }) => isOn && name === server);
+  const hint = !isHere && (other === undefined ? otherProjectHint(config, server) : projectHint(other));
+  if (hint) throw notHere(hint);
   await endSavedLists(server);
   return withProxy({ config }, { server }, async (proxy) => {
     await Promise.all(ALL_KINDS.map((kind) => proxy.request(KINDS[kind].method, {})));
@@ -62,8 +74,7 @@ async function startOnce(server: string, config: string): Promise<Outcome> {
     const found = upstreams.find(({ name }) => name === server);
     if (!found) {
       const names = upstreams.map(({ name }) => name);
-      const hint = otherProjectHint(config, server) ?? (names.length > 0 ? suggest(server, names) : '');
-      throw new UsageError(`No server "${server}" is on here. ${hint}`);
+      throw notHere(names.length > 0 ? suggest(server, names) : '');
     }
     const { state, health, lastError } = found;
     return { where: 'started once as a test, since no running proxy has it', state, health, lastError };

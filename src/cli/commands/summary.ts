@@ -6,12 +6,13 @@ import { getOrAdd } from '../../base/maps.js';
 import { canonicalPath } from '../../base/paths.js';
 import { ConfigError } from '../../config/errors.js';
 import { loadConfig } from '../../config/load.js';
+import type { ServerIn } from '../../config/namesakes.js';
 import { placements } from '../../config/placement.js';
 import type { ServerConfig } from '../../config/types.js';
-import { needsLogin, type ServerIn } from '../../logs/failures.js';
+import { needsLogin } from '../../logs/failures.js';
 import { commandFor } from '../../upstream/remedy.js';
 import { describeParagraph, describeRejection, describeTroubles, hasProblem } from '../health.js';
-import { describeFailure, isSameIn, pastFailures } from '../last-failures.js';
+import { describeFailure, namesakes, pastFailures } from '../last-failures.js';
 import { styled } from '../output.js';
 import { describeProxy, type Survey, survey } from '../proxies/running.js';
 
@@ -36,7 +37,7 @@ export async function summaryCommand(): Promise<void> {
     endpoint.type === 'unusable' && endpoint.flawed ? [{ name, reason: endpoint.reason }] : [],
   );
   const isTold = (told: ServerIn): boolean =>
-    told.config === file && unusable.some(({ name }) => name === told.server) && isSameIn(told);
+    told.config === file && unusable.some(({ name }) => name === told.server) && namesakes.isSameIn(told);
   const past = (await pastFailures(reports)).filter((failure) => !isTold(failure));
   const problems = [
     ...(flaws.length > 0
