@@ -9,6 +9,7 @@ import type { Log } from '../telemetry/log.js';
 import type { ChannelStatus } from '../upstream/diagnostics.js';
 import { type Crash, RECENT_MS, type Run } from '../upstream/reliability.js';
 import { isDashboard } from './asker.js';
+import { whyMissing } from './missing-program.js';
 
 const MAX_HOLDERS = 50;
 const MAX_REASON_LENGTH = 500;
@@ -63,7 +64,9 @@ export function healthOf({ upstream, connections, representative }: ConnectionPo
   const crashes = upstream.incidents.recentCrashes;
   const failing = all.filter((each) => each.health === 'failing').length;
   const awake = all.filter((each) => !each.connection.asleep).length;
+  const missing = status.state === 'idle' && whyMissing(upstream.server);
   const symptoms = [
+    missing && `It cannot start: ${shown(missing)}`,
     failing > 0 && failing < awake && describeShare(failing, awake, toHolder(all[0] as Examined, shown)),
     run && describeRun(run, shown),
     crashes.length >= REPEATED_CRASHES && describeCrashes(crashes, shown),
@@ -71,7 +74,7 @@ export function healthOf({ upstream, connections, representative }: ConnectionPo
   return {
     ...status,
     subscriptions: all.reduce((sum, each) => sum + each.status.subscriptions, 0),
-    health: health === 'healthy' && symptoms.length > 0 ? 'unstable' : health,
+    health: missing ? 'failing' : health === 'healthy' && symptoms.length > 0 ? 'unstable' : health,
     symptoms,
     recentCrashes: crashes.length,
     holders: all

@@ -1,8 +1,12 @@
 // What `status` and the bare command say of failures that no running proxy reports.
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
+import { whyMissing } from '../admin/missing-program.js';
+import type { UpstreamStatus } from '../admin/status.js';
+import { defaultConfigFile } from '../base/home.js';
 import { canonicalPath } from '../base/paths.js';
 import { loadConfig } from '../config/load.js';
-import { Namesakes } from '../config/namesakes.js';
+import { Namesakes, type ServerIn } from '../config/namesakes.js';
+import type { ServerConfig } from '../config/types.js';
 import { type LastFailure, lastFailures, needsLogin } from '../logs/failures.js';
 import { commandFor } from '../upstream/remedy.js';
 import { describeOutput, describeParagraph, hasProblem } from './health.js';
@@ -11,35 +15,57 @@ import type { Survey } from './proxies/running.js';
 
 export const namesakes = new Namesakes();
 
+/** Without a `time`, it is one that the server's next start will meet. */
+type Failure = Omit<LastFailure, 'time'> & { time?: number };
+
 /** A server that was removed or switched off is left out, and so is a flaw that was corrected. */
-export async function pastFailures(reports: Survey['report'][], config?: string): Promise<LastFailure[]> {
-  const isReported = (failure: LastFailure): boolean =>
-    reports.some(
-      (report) =>
-        report.config === failure.config &&
-        namesakes.isSameIn(failure, report.folder) &&
-        'upstreams' in report &&
-        report.upstreams.some((upstream) => upstream.name === failure.server && hasProblem(upstream)),
-    );
-  const failures = await lastFailures({ config: config && canonicalPath(config) }, namesakes);
-  return failures.filter((failure) => !isReported(failure) && stillApplies(failure));
+export async function pastFailures(reports: Survey['report'][], config?: string): Promise<Failure[]> {
+  const isIn = (wanted: ServerIn, { config, folder }: Omit<ServerIn, 'server'>): boolean =>
+    config === wanted.config && namesakes.isSameIn(wanted, folder);
+  const reported = (wanted: ServerIn): UpstreamStatus[] =>
+    reports
+      .flatMap((report) => ('upstreams' in report && isIn(wanted, report) ? report.upstreams : []))
+      .filter(({ name }) => name === wanted.server);
+  const logged = await lastFailures({ config: config && canonicalPath(config) }, namesakes);
+  const past = logged.filter((failure) => !reported(failure).some(hasProblem) && stillApplies(failure));
+  // A running proxy knows better, since it has its client's PATH.
+  const isNew = (found: ServerIn): boolean =>
+    reported(found).length === 0 &&
+    !past.some((failure) => failure.server === found.server && failure.upAt === undefined && isIn(found, failure));
+  return [...comingFailures(canonicalPath(config ?? defaultConfigFile())).filter(isNew), ...past];
 }
 
-function stillApplies({ config, folder, server, flawed }: LastFailure): boolean {
+function comingFailures(config: string): Failure[] {
+  const folder = process.cwd();
+  return (serversIn(config, folder) ?? []).flatMap((server) => {
+    const cause = whyMissing(server);
+    return cause === undefined ? [] : { server: server.name, config, folder, cause, stderr: [] };
+  });
+}
+
+function stillApplies(failure: LastFailure): boolean {
+  const { config, folder, server, flawed } = failure;
+  if (namesakes.projectOf(failure) !== undefined && !existsSync(folder)) return false;
+  const applies = ({ name, endpoint }: ServerConfig): boolean =>
+    name === server && (!flawed || (endpoint.type === 'unusable' && !!endpoint.flawed));
+  return serversIn(config, folder)?.some(applies) ?? existsSync(config);
+}
+
+/** Unset if the config cannot be loaded. */
+function serversIn(config: string, folder: string): ServerConfig[] | undefined {
   try {
-    return loadConfig(config, { folder, confineFlaws: true }).servers.some(
-      ({ name, endpoint }) => name === server && (!flawed || (endpoint.type === 'unusable' && endpoint.flawed)),
-    );
+    return loadConfig(config, { folder, confineFlaws: true }).servers;
   } catch {
-    return changedAt(config) !== undefined;
+    return undefined;
   }
 }
 
 const changedAt = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.mtimeMs;
 const ago = (time: number): string => `${formatDuration(Math.max(0, Date.now() - time))} ago`;
 
-export function describeFailure(failure: LastFailure): string[] {
+export function describeFailure(failure: Failure): string[] {
   const { server, time, config, folder, cause, stderr, upAt } = failure;
+  if (time === undefined) return describeParagraph('red', `${server} cannot start`, [cause]);
   const heading = `${server} failed ${ago(time)}, in ${folder}`;
   const edited = (changedAt(config) ?? 0) > time ? 'The config has changed since. ' : '';
   const where = namesakes.isSameIn(failure) ? '' : ' in that folder';

@@ -18,7 +18,7 @@ export interface LastFailure extends Pick<LogEntry, 'time' | 'config' | 'folder'
 
 export const needsLogin = (cause: string): boolean => cause.includes(`${PRODUCT.name} login `);
 
-/** Each server's last failure of the past week, the latest first. */
+/** Each server's last failure, the latest first. One that it has recovered from counts for a week. */
 export async function lastFailures(query: LogQuery, namesakes: Namesakes): Promise<LastFailure[]> {
   const failures = new Map<string, LastFailure>();
   for (const entry of await new LogReader({ ...query, streams: ['states'] }).next()) {
@@ -40,5 +40,7 @@ export async function lastFailures(query: LogQuery, namesakes: Namesakes): Promi
     } else if (last && fields.state === 'up') last.upAt = time;
     else if (last && fields.state === 'logged-in' && needsLogin(last.cause)) failures.delete(key);
   }
-  return [...failures.values()].filter(({ time }) => time > Date.now() - RECENT_MS).sort((a, b) => b.time - a.time);
+  return [...failures.values()]
+    .filter(({ time, upAt }) => upAt === undefined || time > Date.now() - RECENT_MS)
+    .sort((a, b) => b.time - a.time);
 }

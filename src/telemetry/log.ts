@@ -57,7 +57,9 @@ export class Log {
     const record: LogRecord = { level, message: this.redact(message) };
     for (const key in fields) {
       const value = fields[key];
-      record[key] = typeof value === 'string' ? this.redact(value) : value;
+      // Entries are looked up by these two, and a password may be the same word, such as "postgres".
+      const isLabel = key === 'upstream' || key === 'state';
+      record[key] = typeof value === 'string' && !isLabel ? this.redact(value) : value;
     }
     archive?.record(record);
     if (isShown) this.sink(record);

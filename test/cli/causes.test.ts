@@ -94,7 +94,7 @@ it('forgets a flaw once it is corrected, though the server has not started since
   configure({ mcpServers: { db: { comand: 'x' } } });
   await (await openDefault()).close();
   expect(await summary()).toMatch(/^1 problem/);
-  configure({ mcpServers: { db: { command: 'x' } } });
+  configure({ mcpServers: { db: { command: process.execPath } } });
   expect(await summary()).toMatch(/^All is well[^\n]*\n\n/);
 });
 
@@ -117,7 +117,7 @@ it('names the servers that some windows do not get', async () => {
     projects: { [shop]: { mcpServers: { orders: MISSING } } },
   });
   expect(await summary(folder())).toContain(`\n\nOnly for codex: db\nSwitched off: old\nOnly in ${shop}: orders\n\n`);
-  expect(await summary(shop)).not.toContain('orders');
+  expect(await summary(shop)).not.toContain('Only in');
 });
 
 it('gives a command that works for a server named like an option', async () => {

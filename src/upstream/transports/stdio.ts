@@ -82,7 +82,10 @@ export function spawnStdio(endpoint: StdioEndpoint, host: TransportHost): Transp
   };
 }
 
-function whyNotStarted({ command, cwd }: StdioEndpoint, error: NodeJS.ErrnoException): [string, remedy?: string] {
+export function whyNotStarted(
+  { command, cwd }: StdioEndpoint,
+  error: NodeJS.ErrnoException,
+): [string, remedy?: string] {
   const shortage = descriptorShortage(error);
   if (shortage) return [`could not start "${command}": ${shortage}`, ''];
   if (cwd !== undefined && !existsSync(cwd)) return [`the folder ${cwd} does not exist`, 'Correct "cwd"'];
