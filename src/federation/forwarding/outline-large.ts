@@ -41,7 +41,8 @@ async function outlined(
 ): Promise<JsonObject> {
   const { keptResults, name } = connection.upstream;
   const tool = call.method === 'tools/call' ? { own: target, exposed: item?.exposed ?? target } : undefined;
-  const uri = await keptResults.keep({ server: name, tool, texts }, call.client.caller);
+  const login = connection.upstream.login + connection.audience.key.credential;
+  const uri = await keptResults.keep({ server: name, login, tool, texts }, call.client.caller);
   if (!uri) return result;
   const { outline } = await import('../outline/outline.js');
   const others = asArray(result.content).filter((block) => textOf(block) === undefined);

@@ -16,6 +16,8 @@ const ID_BYTES = 16;
 /** A tool's result, with what it takes to apply the access rules again. */
 export interface KeptResult {
   server: string;
+  /** Names the operator's login and the caller's credential under which it was fetched. */
+  login: string;
   /** Unset for a task's result. */
   tool?: { own: string; exposed: string };
   texts: string[];
