@@ -1,4 +1,4 @@
-import { SHORTEST_SECRET } from '../base/secret-length.js';
+import { SHORTEST_PASSWORD, SHORTEST_SECRET } from '../base/secret-length.js';
 
 /** A character is shifted out of these 30 bits after `SHORTEST_SECRET` steps, so the hash is one of the latest few. */
 const roll = (hash: number, code: number): number => ((hash << 5) ^ code) & 0x3fffffff;
@@ -13,10 +13,18 @@ export class Redactor {
   readonly #lengths = new Map<number, number[]>();
   /** Rules out most positions several times faster than the map would. */
   #filter: Uint8Array | undefined;
+  /** Matches the short secrets. */
+  #words: RegExp | undefined;
 
   add(secret: string): void {
-    if (secret.length < SHORTEST_SECRET) return;
+    if (secret.length < SHORTEST_PASSWORD) return;
     this.#secrets.add(secret);
+    if (secret.length < SHORTEST_SECRET) {
+      const words = [...this.#secrets].filter(({ length }) => length < SHORTEST_SECRET);
+      const escaped = words.sort((a, b) => b.length - a.length).map((word) => word.replace(/\W/g, '\\$&'));
+      this.#words = new RegExp(`(?<!\\w)(?:${escaped.join('|')})(?!\\w)`, 'g');
+      return;
+    }
     let hash = 0;
     for (let at = 0; at < SHORTEST_SECRET; at++) hash = roll(hash, secret.charCodeAt(at));
     const lengths = this.#lengths.get(hash) ?? [];
@@ -24,8 +32,13 @@ export class Redactor {
     (this.#filter ??= new Uint8Array(2 ** FILTER_BITS))[slotOf(hash)] = 1;
   }
 
-  /** Secrets that overlap are blanked as one, so that no part of either is left. So is one that `excerpt` has cut. */
   redact(text: string, mark: string): string {
+    const shown = this.#withoutLong(text, mark);
+    return this.#words ? shown.replace(this.#words, () => mark) : shown;
+  }
+
+  /** Secrets that overlap are blanked as one, so that no part of either is left. So is one that `excerpt` has cut. */
+  #withoutLong(text: string, mark: string): string {
     const filter = this.#filter;
     if (!filter) return text;
     let shown = '';

@@ -35,10 +35,10 @@ const BARE_LOGIN = /^[\w.@$-]+?[:/](?!\/)(.+)@[^@]+$/;
 
 /**
  * The password in `user:password@tcp(host)/db` or `jdbc:oracle:thin:user/password@host`. Package names look like the
- * bare `user:password@host`, so that counts only in a text that is `known` to be a connection string.
+ * bare `user:password@host`, so that counts only with a port, or in a text that is `known` to be a connection string.
  */
 export function loginPassword(text: string, known: boolean): string | undefined {
-  const bare = known && !text.includes('://') ? BARE_LOGIN.exec(text) : null;
+  const bare = (known || /@[\w.-]+:\d+(\/|$)/.test(text)) && !text.includes('://') ? BARE_LOGIN.exec(text) : null;
   return (ORACLE_JDBC.exec(text) ?? GO_DSN.exec(text) ?? bare)?.[1];
 }
 

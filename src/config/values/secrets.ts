@@ -1,10 +1,12 @@
 import { unescape } from 'node:querystring';
-import { SHORTEST_SECRET } from '../../base/secret-length.js';
+import { SHORTEST_PASSWORD, SHORTEST_SECRET } from '../../base/secret-length.js';
 import { addressesIn, loginPassword, settingsIn } from './connection-strings.js';
 
 const SECRET_NAME =
   /secret|token|passw|passphrase|credential|(api|private|access|account).?key|authorization|cookie|signature|(^|[^a-z])(key|pat|pass|auth|bearer|jwt|dsn|sig)([^a-z]|$)|._pwd$/i;
 const PASSWORD_NAME = /(password|passwd|passphrase|secret|^pwd|^pass)$/i;
+const KEY_NAME = /(token|(api|access).?key)$/i;
+const SWITCH = /^(true|false|yes|off|none|null|auto)$/i;
 const ADDRESS_NAME = /ur[il]|endpoint|dsn|host|server|issuer|audience|domain|scope|conn|database|proxy|(^|_)db(_|$)/i;
 const HEADERS_NAME = /headers?$|^-H$/i;
 const PATH = /^(~|\.{1,2}|[a-z]:)?[\\/]/i;
@@ -14,6 +16,9 @@ const ORDINARY = /^([a-z_-]{1,15}|[\d.-]{1,10}|(application|text)\/.*)$/;
 /** Words, as in `oauth2`, `accessToken` and `.well-known`. */
 const WORDS = /^\.?[A-Za-z][a-z]{0,14}([A-Z._-][a-z]{2,14})*\d?$/;
 const HEX_ID = /^[\da-f-]{32,}$/i;
+/** Keys that begin with their issuer's mark, or have a long run of letters and digits in any case. */
+const TOKEN =
+  /^(sk|gh[pousr]|github_pat|glpat|xox[a-z])[-_][\w-]{12,}$|(^|[_.-])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16,}($|[_.=-])/i;
 const SCHEME_AND_TOKEN = /\b(Bearer|Basic|Token) +([^\s,;"']+)/gi;
 
 /** Whether it has a long run of letters in both cases and scattered digits, as generated keys do and names do not. */
@@ -21,6 +26,10 @@ function looksGenerated(text: string): boolean {
   const runs = /^[\w+=.~:-]+$/.test(text) ? (text.match(/[A-Za-z\d]{16,}/g) ?? []) : [];
   return runs.some((run) => /[a-z]/.test(run) && /[A-Z]/.test(run) && /\d[A-Za-z]+\d/.test(run));
 }
+
+/** For an argument, which may have no name to go by. */
+const looksLikeToken = (text: string): boolean =>
+  /^[\w+=.-]+$/.test(text) ? TOKEN.test(text) || HEX_ID.test(text) : BASE64.test(text) && !text.startsWith('/');
 
 const hasSecretName = (name: string): boolean => SECRET_NAME.test(name);
 const isPath = (text: string): boolean => PATH.test(text) && !BASE64.test(text);
@@ -60,7 +69,8 @@ export class Secrets {
   addNamed(name: string, value: string): void {
     const address = /^[\w+.:-]+:\/\//.test(value) && ADDRESS_NAME.test(name) && !PASSWORD_NAME.test(name);
     const named = SECRET_NAME.test(name) && !address && !isPath(value);
-    if (named || (looksGenerated(value) && !/id$/i.test(name))) this.add(value);
+    if (named && (PASSWORD_NAME.test(name) || KEY_NAME.test(name))) this.#addPassword(value);
+    else if (named || (looksGenerated(value) && !/id$/i.test(name))) this.add(value);
     this.#addParts(name, value);
   }
 
@@ -74,11 +84,12 @@ export class Secrets {
     this.#addParts('', url.href);
   }
 
-  /** Covers `--token X`, `--token=X`, `-e TOKEN=X`, `--header "Authorization: X"`, `--user me:X` and URLs. */
+  /** Covers `--token X`, `--token=X`, `-e TOKEN=X`, `--header "Authorization: X"`, `--user me:X`, URLs and bare tokens. */
   addArguments(args: string[]): void {
     args.forEach((arg, index) => {
       const option = /^-[\w-]+$/.exec(args[index - 1] ?? '')?.[0] ?? '';
       if (!arg.startsWith('-')) this.addNamed(option, arg);
+      if (!/^-|^[\w.-]+=[^=]/.test(arg) && looksLikeToken(arg) && !/id$/i.test(option)) this.add(arg);
       const [, name, value] = /^(?:--[\w-]+=(?=[\w-]+[=:](?!\/)))?([\w.-]+)(?:=|: *(?!\/))(.+)$/s.exec(arg) ?? [];
       if (name && value) this.addNamed(name, value);
       const [, joined, joinedValue] = /^(--[\w-]+)=(.+)$/s.exec(arg) ?? [];
@@ -98,16 +109,23 @@ export class Secrets {
     return [...this.#values];
   }
 
+  /** What is known to be a password counts even if it is short. */
+  #addPassword(value = ''): void {
+    if (value.length >= SHORTEST_SECRET) this.add(value);
+    else if (value.length >= SHORTEST_PASSWORD && !SWITCH.test(value)) this.#values.add(value);
+  }
+
   #addParts(name: string, text: string): void {
     const json = parsedJson(text);
     if (json !== undefined) return this.#addJson(name, json);
     this.#addAddresses(name, text);
-    this.add(loginPassword(text, ADDRESS_NAME.test(name)));
+    this.#addPassword(loginPassword(text, ADDRESS_NAME.test(name)));
     for (const [key, value] of settingsIn(text)) {
       const suspect = /cookie/i.test(name) || SECRET_NAME.test(key);
       // `PWD` is a password to ODBC and a folder to a shell.
       const password = PASSWORD_NAME.test(key) && !(key === 'PWD' && isPath(value));
-      if (password || (suspect && isOpaque(value) && !value.includes('://'))) this.add(value);
+      if (password) this.#addPassword(value);
+      else if (suspect && isOpaque(value) && !value.includes('://')) this.add(value);
     }
     for (const [, scheme = '', token = ''] of text.matchAll(SCHEME_AND_TOKEN)) {
       if (!WORDS.test(token)) this.add(token);
@@ -135,7 +153,8 @@ export class Secrets {
   #addAddresses(name: string, text: string): void {
     const secretPath = SECRET_NAME.test(name) || /webhook/i.test(name);
     for (const { user, password, segments, query } of addressesIn(text)) {
-      const credential = password || (ORDINARY.test(user) ? '' : user);
+      for (const spelling of [password, unescape(password)]) this.#addPassword(spelling);
+      const credential = password || ORDINARY.test(user) ? '' : user;
       const keys = [user, ...segments].filter((part) => looksGenerated(part) || HEX_ID.test(part));
       const named = secretPath ? segments.filter((segment) => isOpaque(segment)) : [];
       for (const part of [credential, ...keys, ...named]) {
@@ -153,7 +172,7 @@ export class Secrets {
   #addLogin(login: string): void {
     const [, user = '', password] = /^([!-9;-~]*):([^\p{Cc}\ufffd]*)$/u.exec(login) ?? [];
     if (password === undefined) return;
-    this.add(password);
+    this.#addPassword(password);
     if (looksGenerated(user) || (password.length < 2 && !ORDINARY.test(user))) this.add(user);
   }
 }
