@@ -27,10 +27,9 @@ export function stepsOf(plan: Plan, named: boolean): Step[] {
   return plan.clients
     .filter(({ moves, entry, obstacle }) => moves.length > 0 || ((named || entry) && !obstacle))
     .flatMap((planned) => {
-      const { client, moves, admissions } = planned;
+      const { client, moves } = planned;
       const edits = [
         ...config.editsFor(planned).map((edit) => ({ file: defaultConfigFile(), edit })),
-        ...admissions,
         ...moves.flatMap(({ rules }) => rules.flatMap(({ file, edits }) => edits.map((edit) => ({ file, edit })))),
         ...moves.flatMap(({ approvals }) => approvals.edits ?? []),
       ];

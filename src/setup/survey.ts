@@ -10,8 +10,6 @@ import type { Source } from '../config/checks/diagnostics.js';
 import type { Client } from '../config/clients/client.js';
 import { guardsOf } from '../config/clients/guards/guards.js';
 import { CLIENTS } from '../config/clients/index.js';
-import { valueAt } from '../config/dialects/dialect.js';
-import type { Edit } from '../config/files/edit/edit.js';
 import { PROXY_NAME } from '../config/clients/entries.js';
 import { readSource } from '../config/import/client-file.js';
 import { type ClientView, type FoundServer, viewOf } from '../config/import/view.js';
@@ -40,8 +38,6 @@ export interface Candidate {
 export interface Survey {
   client: Client;
   candidates: Candidate[];
-  /** What makes the client admit the proxy's entry. */
-  admissions: { file: string; edit: Edit }[];
   /** The proxy's entry, if an earlier run has written it. */
   entry: FoundServer | undefined;
   /** The user's file, parsed. */
@@ -96,16 +92,13 @@ export class Surveyor {
 
   #surveyOf(client: Client, folders: (string | undefined)[], views: ClientView[]): Survey {
     const [candidates, files] = [new Map<string, Candidate>(), new Map<string, GuardFile>()];
-    const admissions = new Map<string, Survey['admissions'][number]>();
     const entry = views[0]?.servers.find(({ name }) => name === PROXY_NAME);
     const obstacles: (string | undefined)[] = [];
     for (const [at, view] of views.entries()) {
       const folder = folders[at];
       const here = view.files.map((each) => getOrAdd(files, each.file, () => this.#guardFile(each)));
-      const lists = here.flatMap((file) => admissionsIn(client, file));
-      const obstacle = this.#obstacleIn(client, view, lists);
+      const obstacle = this.#obstacleIn(client, view);
       obstacles.push(obstacle);
-      for (const list of obstacle ? [] : lists) admissions.set(list.file + list.edit.path.join(), list);
       for (const server of [...view.servers, ...view.hidden].filter(({ isProxy }) => !isProxy)) {
         const candidate = getOrAdd(candidates, JSON.stringify([server.file, server.path]), () =>
           this.#candidateOf(client, server),
@@ -125,14 +118,7 @@ export class Surveyor {
     }
     for (const candidate of candidates.values()) candidate.stays ??= whySpreads(candidate, folders, views);
     const userDocument = files.get(client.userFile())?.document;
-    return {
-      client,
-      candidates: [...candidates.values()],
-      admissions: [...admissions.values()],
-      entry,
-      userDocument,
-      obstacle: obstacles[0],
-    };
+    return { client, candidates: [...candidates.values()], entry, userDocument, obstacle: obstacles[0] };
   }
 
   #guardFile({ file, project, document, managed }: ClientView['files'][number]): GuardFile {
@@ -148,11 +134,7 @@ export class Surveyor {
   }
 
   /** Why the proxy's entry would not run where `view` was taken, or not as `setup` needs it. */
-  #obstacleIn(
-    client: Client,
-    view: ClientView,
-    lists: { file: string; fixed: string | undefined }[],
-  ): string | undefined {
+  #obstacleIn(client: Client, view: ClientView): string | undefined {
     const launch = proxyLaunch(['serve', '--client', client.id]);
     const other = view.servers.find(({ name }) => name === PROXY_NAME);
     if (other && (other.project !== undefined || !isOwnEntry(other))) {
@@ -162,13 +144,11 @@ export class Surveyor {
     // A file that cannot be read may hold a guard.
     const [unreadable] = view.unreadable;
     if (unreadable) return `a file of the client cannot be read: ${unreadable}`;
-    const fixed = [...lists, { file: client.userFile(), fixed: this.whyFixed(client.userFile()) }].find(
-      (each) => each.fixed,
-    );
-    if (fixed) return `${fixed.file} cannot take the proxy's entry: ${fixed.fixed}`;
-    return lists.length > 0 || view.admits(PROXY_NAME, { ...launch })
+    const fixed = this.whyFixed(client.userFile());
+    if (fixed) return `${client.userFile()} cannot take the proxy's entry: ${fixed}`;
+    return view.admits(PROXY_NAME, { ...launch })
       ? undefined
-      : "the client's settings would not let the proxy start";
+      : `the client's settings would not let the proxy start. To allow "${PROXY_NAME}" there is to allow every server behind it`;
   }
 
   #candidateOf(client: Client, server: FoundServer): Candidate {
@@ -192,17 +172,6 @@ export class Surveyor {
 }
 
 const isOwnEntry = ({ isProxy, keys }: FoundServer): boolean => isProxy && !!keys.args?.includes('--client');
-
-function admissionsIn(client: Client, file: GuardFile): (Survey['admissions'][number] & Pick<GuardFile, 'fixed'>)[] {
-  const lacking = (guardsOf(client).allowLists?.(file.document) ?? []).filter(
-    (path) => !(valueAt(file.document, path) as unknown[]).includes(PROXY_NAME),
-  );
-  return lacking.map((path) => ({
-    file: file.file,
-    fixed: file.fixed,
-    edit: { op: 'append', path, value: PROXY_NAME },
-  }));
-}
 
 /** The proxy would also have a project's server in a repository inside that project, for example. */
 function whySpreads(

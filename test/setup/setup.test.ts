@@ -82,7 +82,7 @@ describe('guards', () => {
     user.put('.codex/config.toml', {
       mcp_servers: { git: { ...git.keys, tools: { log: { approval_mode: 'approve' } } } },
     });
-    user.put('.gemini/settings.json', { mcp: { allowed: ['git'] }, mcpServers: { git: { ...git.keys, trust: true } } });
+    user.put('.gemini/settings.json', { mcpServers: { git: { ...git.keys, trust: true } } });
     user.put('.gemini/policies/mine.toml', {
       rule: [{ mcpName: 'git', toolName: 'push', decision: 'ask_user', priority: 900 }],
     });
@@ -96,9 +96,6 @@ describe('guards', () => {
     });
     expect(user.read('.codex/config.toml').mcp_servers.federate.tools).toEqual({
       git__log: { approval_mode: 'approve' },
-    });
-    expect(user.read('.gemini/settings.json')).toMatchObject({
-      mcp: { allowed: ['git', 'federate'] },
     });
     expect(user.read('.gemini/policies/mcp-federate.toml').rule).toMatchObject([
       { mcpName: 'federate', toolName: ['git__log', 'git__push'], decision: 'allow', priority: 200 },

@@ -84,6 +84,4 @@ export const geminiGuards: Guards = {
     const file = join(geminiFolder(), 'policies', 'mcp-federate.toml');
     return { edits: [{ file, edit: { op: 'append', path: ['rule'], value } }] };
   },
-  allowLists: (document) =>
-    [['mcp', 'allowed'], ['allowMCPServers']].filter((path) => stringsAt(document, path).length > 0),
 };

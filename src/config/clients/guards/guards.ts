@@ -54,8 +54,6 @@ export interface Guards {
   /** How such files name a server, beside its `toolPrefix`. */
   marks?(server: string): string[];
   approvals?(written: Record<string, unknown>, tools: MovedTool[]): Approvals;
-  /** The lists of servers in a file that would shut the proxy out. */
-  allowLists?(document: unknown): KeyPath[];
 }
 
 export const stringsAt = (document: unknown, path: KeyPath): string[] =>
