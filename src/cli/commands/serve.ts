@@ -13,6 +13,7 @@ import { exportTraces } from '../../telemetry/export.js';
 import { Log, type Severity } from '../../telemetry/log.js';
 import { stderrSink } from '../../telemetry/stderr-sink.js';
 import { refuseOwnDescendant } from '../ancestry.js';
+import { projectGuards } from '../project-guards.js';
 import { watchFile } from '../../base/watch-file.js';
 import { writeWithoutBlocking } from '../../base/system/pipes.js';
 import { END_SIGNALS, RELOAD_SIGNAL } from '../../base/system/signals.js';
@@ -39,8 +40,9 @@ export async function serveCommand(options: ServeOptions): Promise<void> {
   const archive = options.logLevel === 'silent' ? undefined : new LogWriter(options.config);
   const log = new Log(stderrSink(), options.logLevel, archive);
   let host: Host;
+  const middleware = client === undefined ? [] : [projectGuards(client, () => host.dispatcher)];
   try {
-    host = new Host(load(), log, { localStore: true });
+    host = new Host(load(), log, { localStore: true, middleware });
   } catch (error) {
     // The client will say no more than that the connection closed.
     if (error instanceof ConfigError) archive?.record({ level: 'error', message: error.message });

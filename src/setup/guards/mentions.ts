@@ -89,7 +89,7 @@ export function isAffected(hook: Hook, guards: Guards, server: Renaming, folders
 }
 
 /** Clients differ on whether a matcher of plain names is a list of whole names, or a regular expression like any other. */
-function readingsOf(matcher: string): ((name: string) => boolean)[] {
+export function readingsOf(matcher: string): ((name: string) => boolean)[] {
   // "*" is no regular expression, and matches all.
   let pattern = /^/;
   attempt(() => (pattern = new RegExp(matcher)));
@@ -97,7 +97,7 @@ function readingsOf(matcher: string): ((name: string) => boolean)[] {
 }
 
 /** The text of the files that a hook's command names. */
-function scriptsOf(definition: string, folders: string[]): string[] {
+export function scriptsOf(definition: string, folders: string[]): string[] {
   const words = definition
     .replaceAll('\\"', '')
     .split(/[\s"';|&<>]+/)

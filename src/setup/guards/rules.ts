@@ -19,7 +19,7 @@ export function clientNames(guards: Guards, { name, tools }: Renaming): { before
   return tools.map(({ own, exposed }) => ({ before: spell(before + own), after: spell(after + exposed) }));
 }
 
-const matcherOf = (pattern: string): ((name: string) => boolean) =>
+export const matcherOf = (pattern: string): ((name: string) => boolean) =>
   pattern.includes('?')
     ? (name) => toolsUnder(name, `${pattern}\0`).some((rest) => /^\*?\0$/.test(rest))
     : glob(pattern);
