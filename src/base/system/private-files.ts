@@ -1,6 +1,6 @@
 // Files that only their user can read.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { resolve } from 'node:path';
 import { isExposed } from './profile.js';
@@ -21,10 +21,18 @@ export function makePrivateFile(path: string): void {
   shield(path, 'F');
 }
 
-/** A failure is not reported, just as a mode is ignored on a file system that has no permissions. */
+/** `path` is new. If it cannot be made private it is deleted, or the next attempt would take it as it is. */
 function shield(path: string, rights: string): void {
   if (!isExposed(path)) return;
   const user = [process.env.USERDOMAIN, userInfo().username].filter(Boolean).join('\\');
   const args = [resolve(path), '/inheritance:r', '/grant:r', `${user}:${rights}`];
-  spawnSync(systemProgram('icacls'), args, { ...SYSTEM_PROGRAM_OPTIONS, stdio: 'ignore', timeout: ICACLS_MS });
+  const { status, error } = spawnSync(systemProgram('icacls'), args, {
+    ...SYSTEM_PROGRAM_OPTIONS,
+    stdio: 'ignore',
+    timeout: ICACLS_MS,
+  });
+  if (status === 0) return;
+  rmSync(path, { recursive: true, force: true });
+  const cause = error?.message ?? `icacls exited with code ${status}`;
+  throw new Error(`${path} could not be made private (${cause}). Choose a place in your profile`);
 }

@@ -8,7 +8,11 @@ import { WINDOWS } from './platform.js';
  */
 export const comparablePath = (path: string): string => (WINDOWS ? canonicalPath(path) : path);
 
-export const isSamePath = (a: string, b: string): boolean => a === b || comparablePath(a) === comparablePath(b);
+/** Also where the file system ignores case, as macOS's does. */
+export function isSamePath(a: string, b: string): boolean {
+  if (a === b) return true;
+  return (WINDOWS || a.toLowerCase() === b.toLowerCase()) && canonicalPath(a) === canonicalPath(b);
+}
 
 /** For handing to a program. A canonical path would turn a mapped drive into a share, in which cmd.exe cannot run. */
 export const currentFolder = (): string => withCapitalDrive(process.cwd());

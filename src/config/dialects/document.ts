@@ -1,5 +1,5 @@
 import { basename, resolve } from 'node:path';
-import { comparablePath } from '../../base/system/spelling.js';
+import { isSamePath } from '../../base/system/spelling.js';
 import { type Diagnostics, quoteAll, type Source } from '../checks/diagnostics.js';
 import { isObject } from '../../protocol/json/json.js';
 import type { Client } from '../clients/client.js';
@@ -94,8 +94,7 @@ function addProjects(
       isPrivate: true,
     }));
 
-  const wanted = here.map(comparablePath);
-  const current = folders.filter((folder) => wanted.includes(comparablePath(resolve(folder))));
+  const current = folders.filter((folder) => here.some((each) => isSamePath(each, resolve(folder))));
   entries.push(...current.flatMap(serversOf));
   for (const folder of folders.filter((other) => !current.includes(other))) {
     const others = serversOf(folder);
