@@ -6,7 +6,7 @@ import { resolve } from 'node:path';
 import { isExposed } from './profile.js';
 import { SYSTEM_PROGRAM_OPTIONS, systemProgram } from './programs.js';
 
-const ICACLS_MS = 5000;
+const ICACLS_MS = 20_000;
 
 /** Makes the missing folders on the way too. One that exists keeps its permissions. */
 export function makePrivateFolder(path: string): void {
