@@ -3,11 +3,13 @@ import { existsSync, statSync } from 'node:fs';
 import { whyMissing } from '../admin/missing-program.js';
 import type { UpstreamStatus } from '../admin/status.js';
 import { defaultConfigFile } from '../base/home.js';
+import { getOrAdd } from '../base/maps.js';
 import { canonicalPath } from '../base/paths.js';
+import { ConfigError } from '../config/errors.js';
 import { loadConfig } from '../config/load.js';
 import { Namesakes, type ServerIn } from '../config/namesakes.js';
 import type { ServerConfig } from '../config/types.js';
-import { type LastFailure, lastFailures, needsLogin } from '../logs/failures.js';
+import { type LastFailure, lastFailures } from '../logs/failures.js';
 import { commandFor } from '../upstream/remedy.js';
 import { describeOutput, describeParagraph, hasProblem } from './health.js';
 import { formatDuration, styled } from './output.js';
@@ -37,41 +39,48 @@ export async function pastFailures(reports: Survey['report'][], config?: string)
 
 function comingFailures(config: string): Failure[] {
   const folder = process.cwd();
-  return (serversIn(config, folder) ?? []).flatMap((server) => {
+  return configIn(config, folder).servers.flatMap((server) => {
     const cause = whyMissing(server);
-    return cause === undefined ? [] : { server: server.name, config, folder, cause, stderr: [] };
+    return cause === undefined ? [] : { server: server.name, config, folder, state: 'failed', cause, stderr: [] };
   });
 }
 
 function stillApplies(failure: LastFailure): boolean {
-  const { config, folder, server, flawed } = failure;
+  const { config, folder, server, state } = failure;
   if (namesakes.projectOf(failure) !== undefined && !existsSync(folder)) return false;
   const applies = ({ name, endpoint }: ServerConfig): boolean =>
-    name === server && (!flawed || (endpoint.type === 'unusable' && !!endpoint.flawed));
-  return serversIn(config, folder)?.some(applies) ?? existsSync(config);
+    name === server && (state !== 'flawed' || (endpoint.type === 'unusable' && !!endpoint.flawed));
+  const { servers, flaws } = configIn(config, folder);
+  return flaws.length > 0 || servers.some(applies);
 }
 
-/** Unset if the config cannot be loaded. */
-function serversIn(config: string, folder: string): ServerConfig[] | undefined {
-  try {
-    return loadConfig(config, { folder, confineFlaws: true }).servers;
-  } catch {
-    return undefined;
-  }
+const loaded = new Map<string, { servers: ServerConfig[]; flaws: readonly string[] }>();
+
+/** Loads a config once for each folder. One that is gone has neither servers nor flaws. */
+export function configIn(file: string, folder: string): { servers: ServerConfig[]; flaws: readonly string[] } {
+  return getOrAdd(loaded, JSON.stringify([file, folder]), () => {
+    try {
+      return { servers: existsSync(file) ? loadConfig(file, { folder, confineFlaws: true }).servers : [], flaws: [] };
+    } catch (error) {
+      if (error instanceof ConfigError) return { servers: [], flaws: error.problems };
+      throw error;
+    }
+  });
 }
 
 const changedAt = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.mtimeMs;
 const ago = (time: number): string => `${formatDuration(Math.max(0, Date.now() - time))} ago`;
 
 export function describeFailure(failure: Failure): string[] {
-  const { server, time, config, folder, cause, stderr, upAt } = failure;
+  const { server, time, config, folder, state, cause, stderr, upAt } = failure;
   if (time === undefined) return describeParagraph('red', `${server} cannot start`, [cause]);
   const heading = `${server} failed ${ago(time)}, in ${folder}`;
   const edited = (changedAt(config) ?? 0) > time ? 'The config has changed since. ' : '';
   const where = namesakes.isSameIn(failure) ? '' : ' in that folder';
-  const mend = needsLogin(cause)
-    ? where && `Run that${where}`
-    : `${edited}To try it again, run${where}: ${commandFor('restart', server, config)}`;
+  const mend =
+    state === 'needs-login'
+      ? where && `Run that${where}`
+      : `${edited}To try it again, run${where}: ${commandFor('restart', server, config)}`;
   const next = upAt === undefined ? mend : `It has started since, last ${ago(upAt)}`;
   return [
     ...describeParagraph(upAt === undefined ? 'red' : 'yellow', heading, [cause]),

@@ -1,5 +1,4 @@
 import type { Namesakes } from '../config/namesakes.js';
-import { PRODUCT } from '../protocol/vocabulary.js';
 import type { LogEntry } from './files.js';
 import { type LogQuery, LogReader } from './read.js';
 
@@ -10,13 +9,11 @@ export interface LastFailure extends Pick<LogEntry, 'time' | 'config' | 'folder'
   cause: string;
   /** The last lines that the server printed. */
   stderr: string[];
-  /** Whether the cause was a flaw in its entry. */
-  flawed?: boolean;
+  /** `flawed` is for a flaw in its entry. */
+  state: 'failed' | 'flawed' | 'needs-login';
   /** When it last came up after that. */
   upAt?: number;
 }
-
-export const needsLogin = (cause: string): boolean => cause.includes(`${PRODUCT.name} login `);
 
 /** Each server's last failure, the latest first. One that it has recovered from counts for a week. */
 export async function lastFailures(query: LogQuery, namesakes: Namesakes): Promise<LastFailure[]> {
@@ -25,20 +22,13 @@ export async function lastFailures(query: LogQuery, namesakes: Namesakes): Promi
     const { time, config, folder, server = '', text, fields = {} } = entry;
     const key = JSON.stringify([config, server, namesakes.projectOf({ config, folder, server })]);
     const last = failures.get(key);
-    if (fields.state === 'failed' || fields.state === 'flawed') {
+    const { state } = fields;
+    if (state === 'failed' || state === 'flawed' || state === 'needs-login') {
       const cause = text.startsWith(`${server}: `) ? text.slice(server.length + 2) : text;
       const stderr = typeof fields.stderr === 'string' ? fields.stderr.split('\n') : [];
-      failures.set(key, {
-        server,
-        time,
-        config,
-        folder,
-        cause,
-        stderr,
-        ...(fields.state === 'flawed' && { flawed: true }),
-      });
-    } else if (last && fields.state === 'up') last.upAt = time;
-    else if (last && fields.state === 'logged-in' && needsLogin(last.cause)) failures.delete(key);
+      failures.set(key, { server, time, config, folder, state, cause, stderr });
+    } else if (last && state === 'up') last.upAt = time;
+    else if (last?.state === 'needs-login' && state === 'logged-in') failures.delete(key);
   }
   return [...failures.values()]
     .filter(({ time, upAt }) => upAt === undefined || time > Date.now() - RECENT_MS)

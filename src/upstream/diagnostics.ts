@@ -5,6 +5,7 @@ import { excerpt } from '../protocol/errors.js';
 import { UpstreamFailure } from '../protocol/failure.js';
 import type { Log } from '../telemetry/log.js';
 import { actsAsCaller } from './oauth/callers/kinds.js';
+import { mayUseOAuth, usesNoBrowser } from './oauth/fingerprint.js';
 import { commandFor, defaultRemedy } from './remedy.js';
 import type { Supervisor } from './supervisor.js';
 
@@ -170,5 +171,6 @@ export class ChannelDiagnostics {
 /** Unset for what is no failure of the server: it may end a session at any time, and one caller's login may die. */
 function loggedState({ endpoint }: ServerConfig, { kind }: UpstreamFailure): string | undefined {
   if (kind === 'expired' || (kind === 'unauthorized' && actsAsCaller(endpoint))) return undefined;
+  if (kind === 'unauthorized' && mayUseOAuth(endpoint) && !usesNoBrowser(endpoint.oauth)) return 'needs-login';
   return endpoint.type === 'unusable' && endpoint.flawed ? 'flawed' : 'failed';
 }

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import {
   cliCommand,
-  connect,
   nodeScript,
   puppet,
   runCli,
@@ -15,7 +14,7 @@ import {
   writeConfig,
 } from '../support/index.js';
 import { browse, startProtected, startProvider } from '../upstream/oauth/provider.js';
-import { openWindow, toolNames } from '../windows/setup.js';
+import { openDefault, openWindow, toolNames } from '../windows/setup.js';
 
 const SECRET = 'dummy-password-0123456789';
 const MISSING = { command: 'no-such-program-here' };
@@ -29,19 +28,12 @@ function printing(text: string, then = 'process.exitCode = 1') {
   return { command: process.execPath, args: ['-e', script], env: { DB_PASSWORD: SECRET } };
 }
 
-async function openDefault(cwd?: string) {
-  const proxy = startProcess({ ...cliCommand(['serve']), cwd });
-  const client = await connect(proxy);
-  await toolNames(client);
-  await expect.poll(() => summary(cwd)).toContain('1 proxy running');
-  return {
-    ...client,
-    close: () =>
-      client
-        .close()
-        .then(() => proxy.exit)
-        .then(() => {}),
-  };
+/** A window that has listed its tools, and that the commands find. */
+async function openListed() {
+  const window = await openDefault();
+  await toolNames(window);
+  await expect.poll(summary).toContain('1 proxy running');
+  return window;
 }
 
 describe("a server's last output", () => {
@@ -62,7 +54,7 @@ describe("a server's last output", () => {
     ],
   ])('is shown %s, in an open window and after it', async (_, text, shown) => {
     configure({ mcpServers: { db: printing(text) } });
-    const window = await openDefault();
+    const window = await openListed();
     await expect.poll(summary).toContain('To try it again, run: mcp-federate restart db');
     expect(printedIn(await summary())).toEqual(shown);
     await window.close();
@@ -92,7 +84,7 @@ it("keeps two projects' servers of one name apart, and says where to run the com
 
 it('forgets a flaw once it is corrected, though the server has not started since', async () => {
   configure({ mcpServers: { db: { comand: 'x' } } });
-  await (await openDefault()).close();
+  await (await openListed()).close();
   expect(await summary()).toMatch(/^1 problem/);
   configure({ mcpServers: { db: { command: process.execPath } } });
   expect(await summary()).toMatch(/^All is well[^\n]*\n\n/);
@@ -101,7 +93,7 @@ it('forgets a flaw once it is corrected, though the server has not started since
 it('leads to the cause of a crash from which the server has recovered', async () => {
   const mode = writeConfig('ok');
   configure({ mcpServers: { db: nodeScript('test/cli/failing-server.mjs', mode) } });
-  const window = await openDefault();
+  const window = await openListed();
   await expect(window.call('db__crash')).rejects.toThrow('code 3');
   await window.call('db__query');
   await window.close();
@@ -145,7 +137,7 @@ it('asks for nothing but a login once one has expired, and no longer after the n
     expect((await login.exit).code).toBe(0);
   };
   await logIn();
-  const window = await openDefault();
+  const window = await openListed();
   wiki.expire();
   provider.oidc.RefreshToken.find = async () => undefined;
   await expect(window.call('wiki__who')).rejects.toThrow('mcp-federate login wiki');

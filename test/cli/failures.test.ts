@@ -18,7 +18,7 @@ import {
   upstreamStatus,
   writeConfig,
 } from '../support/index.js';
-import { openWindow, starts, textOf, toolNames, visit } from '../windows/setup.js';
+import { openDefault, openWindow, starts, textOf, toolNames, visit } from '../windows/setup.js';
 
 const SECRET = 'dummy-password-123';
 const home = (...path: string[]) => join(process.env.MCP_FEDERATE_HOME!, ...path);
@@ -40,21 +40,6 @@ async function offering(names = ['a']) {
     'tools/call': () => textResult('ran'),
   };
   return puppet({ capabilities: { tools: { listChanged: false } }, handlers });
-}
-
-/** A window of the default config. */
-async function openDefault() {
-  const proxy = startProcess(cliCommand(['serve']));
-  const client = await connect(proxy);
-  return {
-    ...client,
-    proxy,
-    close: () =>
-      client
-        .close()
-        .then(() => proxy.exit)
-        .then(() => {}),
-  };
 }
 
 describe.each(['legacy', 'modern'] as const)('an error for a %s client', (era) => {

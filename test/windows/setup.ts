@@ -1,8 +1,11 @@
 import {
+  cliCommand,
   type ClientOptions,
   connect,
   type ProxyOptions,
   type Puppet,
+  type Running,
+  startProcess,
   startStdioProxy,
   type TestClient,
 } from '../support/index.js';
@@ -11,7 +14,13 @@ export type Window = TestClient & { proxy: ReturnType<typeof startStdioProxy> };
 
 /** An agent's window: a client with a stdio proxy of its own. Closing it waits until that has exited. */
 export async function openWindow(config: object, options: ClientOptions & ProxyOptions = {}): Promise<Window> {
-  const proxy = startStdioProxy(config, { env: options.env, cwd: options.cwd, args: options.args });
+  return windowOf(startStdioProxy(config, { env: options.env, cwd: options.cwd, args: options.args }), options);
+}
+
+/** A window of the default config. */
+export const openDefault = () => windowOf(startProcess(cliCommand(['serve'])));
+
+async function windowOf<Proxy extends Running>(proxy: Proxy, options?: ClientOptions) {
   const client = await connect(proxy, options);
   return {
     ...client,

@@ -4,15 +4,11 @@ import { plural } from '../../base/format.js';
 import { defaultConfigFile } from '../../base/home.js';
 import { getOrAdd } from '../../base/maps.js';
 import { canonicalPath } from '../../base/paths.js';
-import { ConfigError } from '../../config/errors.js';
-import { loadConfig } from '../../config/load.js';
 import type { ServerIn } from '../../config/namesakes.js';
 import { placements } from '../../config/placement.js';
-import type { ServerConfig } from '../../config/types.js';
-import { needsLogin } from '../../logs/failures.js';
 import { commandFor } from '../../upstream/remedy.js';
 import { describeParagraph, describeRejection, describeTroubles, hasProblem } from '../health.js';
-import { describeFailure, namesakes, pastFailures } from '../last-failures.js';
+import { configIn, describeFailure, namesakes, pastFailures } from '../last-failures.js';
 import { styled } from '../output.js';
 import { describeProxy, type Survey, survey } from '../proxies/running.js';
 
@@ -32,7 +28,7 @@ const HELP = '  mcp-federate --help    all commands';
 export async function summaryCommand(): Promise<void> {
   const reports = (await survey({})).map(({ report }) => report);
   const file = canonicalPath(defaultConfigFile());
-  const { servers, flaws } = readConfig();
+  const { servers, flaws } = configIn(file, process.cwd());
   const unusable = servers.flatMap(({ name, endpoint }) =>
     endpoint.type === 'unusable' && endpoint.flawed ? [{ name, reason: endpoint.reason }] : [],
   );
@@ -92,16 +88,6 @@ function describeLimited(file: string): string[] {
   return lines.length > 0 ? ['', ...lines] : [];
 }
 
-function readConfig(): { servers: ServerConfig[]; flaws: readonly string[] } {
-  try {
-    const file = defaultConfigFile();
-    return { servers: existsSync(file) ? loadConfig(file, { confineFlaws: true }).servers : [], flaws: [] };
-  } catch (error) {
-    if (error instanceof ConfigError) return { servers: [], flaws: error.problems };
-    throw error;
-  }
-}
-
 function problemsOf(report: Survey['report'], isTold: (server: string) => boolean, flawIsTold: boolean): string[][] {
   if ('error' in report) return [describeParagraph('red', describeProxy(report), [report.error])];
   const { upstreams, rejectedReload } = report;
@@ -109,9 +95,9 @@ function problemsOf(report: Survey['report'], isTold: (server: string) => boolea
   return [
     rejectedReload && !flawIsTold ? describeRejection(rejectedReload.error) : [],
     ...settled.map((upstream) => {
-      const { name, lastError = '', health } = upstream;
+      const { name, state, health } = upstream;
       const retry = `  To try it again, run: ${commandFor('restart', name, report.config)}`;
-      const mayHelp = health === 'failing' && !needsLogin(`${lastError} ${upstream.remedy}`);
+      const mayHelp = health === 'failing' && state !== 'needs-login';
       return [...describeTroubles([upstream]), ...(mayHelp ? [styled(undefined, retry)] : [])];
     }),
   ].filter((lines) => lines.length > 0);
