@@ -63,6 +63,7 @@ export class Host {
       const url = await server.listen(port, host);
       if (this.#closing) throw new Error('The federation has been closed');
       this.#servers.add(server);
+      this.dispatcher.registry.url ??= url;
       this.dispatcher.start();
       return url;
     } catch (error) {

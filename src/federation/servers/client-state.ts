@@ -2,6 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Client } from '../../protocol/call.js';
 import { clientId } from '../sharing.js';
+import type { SavedWriters } from './saved-writers.js';
 
 const MAX_WRITERS = 100_000;
 /** Enough to tell whether a connection is worth keeping. */
@@ -24,15 +25,21 @@ export class ServerState {
 export class StateLedger {
   #states: LRUCache<string, ServerState> | undefined;
 
+  constructor(private readonly saved: SavedWriters | undefined) {
+    const former = new ServerState();
+    former.lose('the proxy has restarted');
+    for (const id of saved?.ids ?? []) this.#set(id, former);
+  }
+
   stateOf(client: Client): ServerState | undefined {
     return this.#states?.get(clientId(client));
   }
 
   wrote(client: Client, state: ServerState): void {
     const id = clientId(client);
-    this.#states ??= new LRUCache({ maxSize: MAX_WRITERS, sizeCalculation: () => 1 });
-    if (this.#states.get(id) === state) return;
-    this.#states.set(id, state);
+    if (this.#states?.get(id) === state) return;
+    this.#set(id, state);
+    if (!client.session) this.saved?.add(id);
     if (state.holders.size < MAX_HOLDERS) state.holders.set(id, client);
   }
 
@@ -40,6 +47,12 @@ export class StateLedger {
   forget(client: Client, state = this.stateOf(client)): void {
     const id = clientId(client);
     state?.holders.delete(id);
-    if (this.#states?.get(id) === state) this.#states?.delete(id);
+    if (this.#states?.get(id) !== state) return;
+    this.#states?.delete(id);
+    this.saved?.delete(id);
+  }
+
+  #set(id: string, state: ServerState): void {
+    (this.#states ??= new LRUCache({ maxSize: MAX_WRITERS, sizeCalculation: () => 1 })).set(id, state);
   }
 }

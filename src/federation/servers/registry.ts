@@ -11,6 +11,7 @@ import { lacksLogin, succeeds } from '../sharing.js';
 import { StateLedger } from './client-state.js';
 import type { UpstreamConnection } from './connection.js';
 import { ConnectionPool, type PoolOptions } from './pool.js';
+import { SavedWriters } from './saved-writers.js';
 import { type Counts, Upstream, type UpstreamOptions } from './upstream.js';
 
 /** What pools and upstreams need, but for what the registry works out itself. */
@@ -31,6 +32,8 @@ export class Registry {
   soleClient: Client | undefined;
   /** Set when the era of the first requests is known before they come. */
   expectedEra: Era | undefined;
+  /** Set when the proxy serves over HTTP. */
+  url: string | undefined;
   mode: StartMode = 'eager';
   /** By server name. */
   readonly #ledgers = new Map<string, StateLedger>();
@@ -124,10 +127,12 @@ export class Registry {
   /** A server waits for its predecessor, which may hold a port or a lock, or be writing what the new one would cache. */
   #start(server: ServerConfig, names: Namespace): ConnectionPool {
     const { storage } = this.options;
-    const { soleClient, expectedEra } = this;
+    const { soleClient, expectedEra, url } = this;
     // To its clients, a renamed server with the same prefix is still the one that they wrote to.
     const former = this.#byPrefix.get(names.prefix)?.upstream.ledger;
-    const ledger = getOrAdd(this.#ledgers, server.name, () => former ?? new StateLedger());
+    const saved = (): SavedWriters | undefined =>
+      url && storage.local ? new SavedWriters(storage.local, url, server.name) : undefined;
+    const ledger = getOrAdd(this.#ledgers, server.name, () => former ?? new StateLedger(saved()));
     const upstream = new Upstream(server, names, { ...this.options, soleClient, expectedEra, ledger });
     const replaced = Promise.all(
       [...this.#draining].map(async ([pool, ended]) => {

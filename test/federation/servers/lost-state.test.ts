@@ -1,5 +1,13 @@
 import { describe, expect, it } from 'vitest';
-import { connect, ERAS, type Puppet, startHttpProxy, type TestClient, writeConfig } from '../../support/index.js';
+import {
+  connect,
+  ERAS,
+  type HttpProxy,
+  type Puppet,
+  startHttpProxy,
+  type TestClient,
+  writeConfig,
+} from '../../support/index.js';
 import { openWindow, starts } from '../../windows/setup.js';
 import { get, set, stateful } from './stateful.js';
 
@@ -53,6 +61,26 @@ describe.each(ERAS)('a client that wrote to a %s program is told once', (era) =>
     expect(await get(reader)).toBe('default');
     await expectToldOnce(writer, upstream, /restarted/);
   });
+});
+
+it('a modern client is told once after the proxy was killed and started again, and one that only read is not', async () => {
+  const { upstream, config } = await stateful();
+  const first = await startHttpProxy(config);
+  const [writer, reader] = [
+    await connect(first, { era: 'modern' }),
+    await connect(first, { era: 'modern', name: 'b' }),
+  ];
+  await set(writer, 'a');
+  await get(reader);
+  const restart = async (former: HttpProxy) => {
+    await former.stop('SIGKILL');
+    return startHttpProxy(config, { args: ['--port', new URL(former.url).port] });
+  };
+  const second = await restart(first);
+  expect(await get(reader)).toBe('default');
+  await expectToldOnce(writer, upstream, /the proxy has restarted/);
+  await restart(second);
+  expect(await get(writer)).toBe('default');
 });
 
 it('a write is not sent again in the session that replaces an expired one', async () => {
