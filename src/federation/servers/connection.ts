@@ -368,7 +368,6 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
   }
 
   #started(found: KnownEras | undefined): void {
-    const succeeded = found !== undefined;
     if (found) {
       this.upstream.eras.learn(found);
       this.#saved?.started(found);
@@ -376,8 +375,9 @@ export class UpstreamConnection implements Origin, ConnectionFacts {
       if (dependsOnRoots(this)) this.#channel.roots.expectQuestion();
     } else this.#saved?.failed();
     // The built-in tools say which servers are failing.
-    if (this.#failing === succeeded) this.options.events.listChanged(this, 'tools');
-    this.#failing = !succeeded;
+    const failing = found === undefined;
+    if (failing !== this.#failing) this.options.events.listChanged(this, 'tools');
+    this.#failing = failing;
   }
 
   #interrupted(cause: 'lost' | 'stopped'): void {

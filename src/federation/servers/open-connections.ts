@@ -112,8 +112,9 @@ export class OpenConnections {
     // A shared connection that is asleep costs nothing.
     const all = this.#temporary.filter((each) => each !== uncounted && (each.audience.owner || !each.asleep));
     const own = this.options.authenticated() ? all.filter((each) => each.audience.caller.id === client.caller.id) : [];
-    const [rivals, limit] = own.length >= connectionsPerCaller ? [own, 'connectionsPerCaller'] : [all, 'connections'];
-    if (rivals === all && all.length < connections) return undefined;
+    const atOwnLimit = own.length >= connectionsPerCaller;
+    if (!atOwnLimit && all.length < connections) return undefined;
+    const [rivals, limit] = atOwnLimit ? [own, 'connectionsPerCaller'] : [all, 'connections'];
     const candidates = rivals.filter((each) => expendable(each) && (!each.busy || each.abandoned));
     const victim = victimAmong(candidates, this.#listened());
     if (!victim) return new UpstreamFailure('overloaded', name, `all its connections are busy (limits.${limit})`);

@@ -59,7 +59,7 @@ export class ConnectionPool {
 
   start(): void {
     this.#open.add(primaryAudience(this.upstream));
-    this.#operators?.start(this.options.mode);
+    this.#usablePrimary?.start(this.options.mode);
     this.reviewEra();
   }
 
@@ -109,7 +109,7 @@ export class ConnectionPool {
 
   /** Whether `client` has no connection at present, and the primary's lists hold for it. */
   primaryStandsIn(client: Client): boolean {
-    return !!this.#operators && !this.find(client) && credentialOf(this.upstream, client.caller) === '';
+    return !!this.#usablePrimary && !this.find(client) && credentialOf(this.upstream, client.caller) === '';
   }
 
   /** Closes the connections that carry an earlier login of `caller`, and with them go their lists and entries. */
@@ -151,7 +151,7 @@ export class ConnectionPool {
 
   reconfigure(changes: Changes): void {
     for (const connection of this.connections) connection.reconfigure(changes);
-    if (startsAtOnce(this.upstream.server)) void this.#operators?.wake();
+    if (startsAtOnce(this.upstream.server)) void this.#usablePrimary?.wake();
     this.#open.rescheduleIdleCheck();
   }
 
@@ -162,7 +162,8 @@ export class ConnectionPool {
     const stopped = awake.map((connection) => connection.sleep('an admin restarted it'));
     for (const connection of awake) connection.hurry();
     await Promise.all(stopped);
-    await Promise.all((awake.length > 0 ? awake : [this.#operators]).flatMap((connection) => connection?.wake() ?? []));
+    const toStart = awake.length > 0 ? awake : [this.#usablePrimary];
+    await Promise.all(toStart.flatMap((connection) => connection?.wake() ?? []));
   }
 
   drain(): Promise<void> {
@@ -178,8 +179,8 @@ export class ConnectionPool {
     this.#open.hurry(atOnce);
   }
 
-  /** The primary, unless each caller acts as itself. Then it is never started. */
-  get #operators(): UpstreamConnection | undefined {
+  /** Where each caller acts as itself, the operator has no login, and so the primary is never started. */
+  get #usablePrimary(): UpstreamConnection | undefined {
     return this.upstream.callerLogins ? undefined : this.primary;
   }
 
@@ -220,9 +221,9 @@ export class ConnectionPool {
     return { key, caller: client.caller, era: client.era, owner: own ? client : undefined };
   }
 
-  /** The next client then need not wait for a start. */
+  /** Starts the primary when the last running copy has gone, so that the next client need not wait for a start. */
   #keepOneRunning(): void {
     const wanted = this.options.mode === 'eager' && this.upstream.server.idleTimeout === undefined;
-    if (wanted && this.connections.every(({ asleep }) => asleep)) void this.#operators?.wake();
+    if (wanted && this.connections.every(({ asleep }) => asleep)) void this.#usablePrimary?.wake();
   }
 }
