@@ -71,9 +71,11 @@ describe.each(ERAS)('a %s client', (era) => {
 
     it.each(SERVER_NAMES)('gets from %s what it gets directly', async (name) => {
       const names = namesUnder(name);
-      const cached = direct[name].lists.resources.find(({ uri }) => !uri.startsWith('status://'));
+      const cached = direct[name].lists.resources.filter(({ uri }) => !uri.startsWith('status://'));
       // A read is not kept while its server, which has only just started, is slow to accept the subscription.
-      if (cached) await expect.poll(async () => cacheStatus(await client.read(names.params(cached).uri))).toBe('hit');
+      for (const { uri } of cached.slice(0, 1).map(names.params)) {
+        await expect.poll(async () => cacheStatus(await client.read(uri))).toBe('hit');
+      }
       let hits = 0;
       for (const { method, params, result } of direct[name].exchanges) {
         const proxied = await client.request(method, names.params(params));
