@@ -46,7 +46,10 @@ it('reaches servers, issuers and keys through the web proxy, and never shows its
       reply.on('error', () => response.destroy()).pipe(response);
     });
     request.pipe(onward.on('error', () => response.destroy()));
-  }).on('connect', ({ url }, socket) => seen.push(url!) && socket.end('HTTP/1.1 407 Who\r\n\r\n'));
+  }).on(
+    'connect',
+    ({ url }, socket) => seen.push(url!) && socket.on('error', () => {}).end('HTTP/1.1 407 Who\r\n\r\n'),
+  );
   await once(web.listen(0, '127.0.0.1'), 'listening');
   onCleanup(() => web.close().closeAllConnections());
   const address = `127.0.0.1:${(web.address() as AddressInfo).port}`;
