@@ -1,5 +1,6 @@
 // Checks JSON (https://www.rfc-editor.org/rfc/rfc8259) without building it, and finds the values that keep their text.
 import { LARGE } from './payload.js';
+import { stringEnd } from './strings.js';
 
 export class NestingError extends Error {}
 
@@ -32,12 +33,6 @@ const CLOSE_ARRAY = 0x5d;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 
-const byteSet = (pattern: RegExp): Uint8Array =>
-  Uint8Array.from({ length: 256 }, (_, byte) => Number(pattern.test(String.fromCharCode(byte))));
-const UNESCAPED = byteSet(/[ !#-[\]-\xff]/);
-const ESCAPE = byteSet(/["\\/bfnrt]/);
-const HEX = byteSet(/[\da-f]/i);
-const DIGIT = byteSet(/\d/);
 const WORDS = new Map(['true', 'false', 'null'].map((word) => [word.charCodeAt(0), word]));
 
 const EXACT_INTEGER_DIGITS = 15;
@@ -58,16 +53,7 @@ export function scan(bytes: Buffer, maxDepth: number, keepLarge: boolean): Span[
   return scanner.spans;
 }
 
-/**
- * Whether all four bytes are `UNESCAPED`. A subtraction sets the top bit of a byte that is too small for it, and the XORs
- * have turned quotes and backslashes into zeros.
- */
-function allUnescaped(four: number): boolean {
-  const controls = (four - 0x20202020) | 0;
-  const quotes = ((four ^ 0x22222222) - 0x01010101) | 0;
-  const backslashes = ((four ^ 0x5c5c5c5c) - 0x01010101) | 0;
-  return ((controls | quotes | backslashes) & ~four & 0x80808080) === 0;
-}
+const isDigit = (byte: number): boolean => byte >= 0x30 && byte <= 0x39;
 
 function syntaxError(bytes: Buffer, at: number): SyntaxError {
   const [found] = bytes.toString('utf8', at, at + 4);
@@ -80,7 +66,6 @@ class Scanner {
   /** Set while inside one of the `CONTENT_KEYS`. */
   private uris: UriSpan[] | undefined;
   private readonly view: DataView;
-  private lastEscape = -1;
   private lastLineBreak = -1;
 
   constructor(
@@ -106,7 +91,7 @@ class Scanner {
     if (first === QUOTE) return this.string(at);
     if (first === OPEN_OBJECT) return this.container(at, depth + 1, CLOSE_OBJECT);
     if (first === OPEN_ARRAY) return this.container(at, depth + 1, CLOSE_ARRAY);
-    return first === MINUS || DIGIT[first] ? this.number(at) : this.word(at);
+    return first === MINUS || isDigit(first) ? this.number(at) : this.word(at);
   }
 
   private container(start: number, depth: number, close: number): number {
@@ -156,23 +141,9 @@ class Scanner {
   }
 
   private string(start: number): number {
-    const { bytes, view } = this;
-    for (let at = start + 1; ;) {
-      while (at + 4 <= bytes.length && allUnescaped(view.getInt32(at, true))) at += 4;
-      while (UNESCAPED[bytes[at]!]) at++;
-      if (bytes[at] === QUOTE) return at + 1;
-      if (bytes[at] !== BACKSLASH) throw syntaxError(this.bytes, at);
-      this.lastEscape = at;
-      if (ESCAPE[bytes[at + 1]!]) at += 2;
-      else at = this.unicodeEscape(at);
-    }
-  }
-
-  private unicodeEscape(start: number): number {
-    const { bytes } = this;
-    if (bytes[start + 1] !== 0x75) throw syntaxError(this.bytes, start);
-    for (let at = start + 2; at < start + 6; at++) if (!HEX[bytes[at]!]) throw syntaxError(this.bytes, at);
-    return start + 6;
+    const end = stringEnd(this.bytes, this.view, start + 1);
+    if (end < 0) throw syntaxError(this.bytes, ~end);
+    return end;
   }
 
   private number(start: number): number {
@@ -191,7 +162,7 @@ class Scanner {
 
   private digits(start: number): number {
     let at = start;
-    while (at < this.bytes.length && DIGIT[this.bytes[at]!]) at++;
+    while (at < this.bytes.length && isDigit(this.bytes[at]!)) at++;
     if (at === start) throw syntaxError(this.bytes, at);
     return at;
   }
@@ -207,7 +178,9 @@ class Scanner {
 
   private spellsUri(start: number, end: number): boolean {
     const { bytes } = this;
-    if (this.lastEscape > start) return end - start <= LONGEST_URI_KEY && this.text(start, end) === 'uri';
+    // Another spelling has an escape in the place of one of the three letters.
+    const escaped = bytes[start + 1] === BACKSLASH || bytes[start + 2] === BACKSLASH || bytes[start + 3] === BACKSLASH;
+    if (escaped) return end - start <= LONGEST_URI_KEY && this.text(start, end) === 'uri';
     return end - start === 5 && bytes[start + 1] === 0x75 && bytes[start + 2] === 0x72 && bytes[start + 3] === 0x69;
   }
 
