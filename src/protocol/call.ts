@@ -92,6 +92,14 @@ export interface Call {
 export type CallHandler = Handler<Call, Result>;
 export type CallMiddleware = Middleware<Call, Result>;
 
+/**
+ * V8 allocates a function that is written directly into a property in the old generation. There it would keep its whole
+ * request, with the bytes of its messages, alive until a full garbage collection.
+ */
+export function setHook(call: Call, name: 'beforeSend' | 'onLateAnswer', hook: () => void): void {
+  call[name] = hook;
+}
+
 /** A call with no client behind it to notify or ask. */
 export function detachedCall(method: string, params: JsonObject, caller: Caller = OPERATOR): Call {
   return {

@@ -1,3 +1,4 @@
+import { setHook } from '../../protocol/call.js';
 import { UpstreamFailure } from '../../protocol/failure.js';
 import type { ServerState } from '../servers/client-state.js';
 import { mayHoldState } from '../sharing.js';
@@ -30,12 +31,12 @@ export const tellLostState: Step = (next) => (routed) => {
     queueMicrotask(() => ledger.forget(client, atFirst));
     throw refusal(atFirst);
   }
-  call.beforeSend = () => {
+  setHook(call, 'beforeSend', () => {
     const state = atFirst ?? ledger.stateOf(client);
     // A first write that is sent again has lost nothing.
     if (isLost(state) && (atFirst || state !== own)) throw refusal(state);
     if (writes) own = connection.noteWrite(client);
-  };
+  });
   const fetched = next(routed);
   if (!(fetched instanceof Promise)) return fetched;
   return fetched.catch((error: unknown) => {

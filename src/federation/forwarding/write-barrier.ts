@@ -2,6 +2,7 @@ import type { Handler } from '../../base/middleware.js';
 import type { Write } from '../../cache/cache.js';
 import { outcomeUnknown } from '../../cache/policy.js';
 import type { Fetched } from '../../cache/request.js';
+import { setHook } from '../../protocol/call.js';
 import { decodeResult } from '../../protocol/results.js';
 import type { RoutedCall, Step } from './routed-call.js';
 
@@ -13,7 +14,7 @@ async function write(routed: RoutedCall, writes: Write[], next: Handler<RoutedCa
   const { call, continues } = routed;
   const end = (unknown: boolean): Promise<unknown> | undefined => all(writes.map((each) => each.end(unknown)));
   const begun = all(writes.map((each) => each.begun));
-  call.onLateAnswer = () => writes.forEach((each) => each.answeredLate());
+  setHook(call, 'onLateAnswer', () => writes.forEach((each) => each.answeredLate()));
   if (begun) await begun;
   let fetched: Fetched;
   try {
