@@ -51,7 +51,7 @@ export class Bulkheads {
     for (const queue of [this.#lists, this.#subscriptions]) queue.resize(background);
   }
 
-  /** The timeout covers the wait in the queue too, and `channel` counts as in use throughout. */
+  /** The timeout covers the wait in the queue too, and `channel` counts as in use throughout. `task` must not throw. */
   run<T>(
     method: string,
     call: Call | undefined,
@@ -79,9 +79,12 @@ export class Bulkheads {
     };
     channel?.retain();
     call?.cancellation.on(cancel);
-    // p-limit cannot withdraw a task, so one that was cancelled in the queue is skipped when its turn comes.
+    // One that was cancelled in the queue is skipped when its turn comes.
     const start = (): Promise<T> => (deadline.reason ? Promise.reject(deadline.reason) : task(deadline));
-    const outcome = deadline.race(queue.run(caller, start));
+    const leave = (): void => queue.leave(caller);
+    const work = queue.enter(caller)?.then(start) ?? start();
+    work.then(leave, leave);
+    const outcome = deadline.race(work);
     outcome.then(finish, finish);
     return outcome;
   }

@@ -1,17 +1,17 @@
-import pLimit from 'p-limit';
 import type { Caller } from '../../protocol/caller.js';
 import { shareOf, Quota } from '../../base/quota.js';
+import { Slots } from './slots.js';
 
 /** Slots for one kind of request, and the queue for them. */
 export class Queue {
-  readonly #slots = pLimit(1);
+  readonly #slots = new Slots();
   /** Requests running or queued. */
   readonly #quota = new Quota();
   /** By partition: requests beyond their caller's share of the slots. Each waits for one of that caller's to end. */
   readonly #overQuota = new Map<string, { caller: Caller; waiters: (() => void)[] }>();
 
   get active(): number {
-    return this.#slots.activeCount;
+    return this.#slots.active;
   }
 
   get queued(): number {
@@ -20,26 +20,26 @@ export class Queue {
 
   /** Requests that are running go on, also beyond a lower limit. */
   resize(concurrency: number): void {
-    this.#slots.concurrency = concurrency;
+    this.#slots.resize(concurrency);
     for (const { caller } of this.#overQuota.values()) this.#admit(caller);
   }
 
   hasRoom(caller: Caller, queue: number): boolean {
-    return this.#quota.hasRoom(caller, this.#slots.concurrency + queue);
+    return this.#quota.hasRoom(caller, this.#slots.size + queue);
   }
 
-  run<T>(caller: Caller, task: () => Promise<T>): Promise<T> {
+  /** Returns something to wait for unless the request may start at once. Once it may, it holds a slot until `leave`. */
+  enter(caller: Caller): Promise<void> | undefined {
     this.#quota.count(caller, 1);
-    const outcome =
-      caller.partition && this.#quota.heldBy(caller) > shareOf(caller, this.#slots.concurrency)
-        ? this.#waitForQuota(caller).then(() => this.#slots(task))
-        : this.#slots(task);
-    const release = (): void => {
-      this.#quota.count(caller, -1);
-      this.#admit(caller);
-    };
-    outcome.then(release, release);
-    return outcome;
+    return caller.partition && this.#quota.heldBy(caller) > shareOf(caller, this.#slots.size)
+      ? this.#waitForQuota(caller).then(() => this.#slots.take())
+      : this.#slots.take();
+  }
+
+  leave(caller: Caller): void {
+    this.#slots.release();
+    this.#quota.count(caller, -1);
+    this.#admit(caller);
   }
 
   #waitForQuota(caller: Caller): Promise<void> {
@@ -52,7 +52,7 @@ export class Queue {
     const waiters = this.#overQuota.get(caller.partition)?.waiters;
     if (!waiters) return;
     const admitted = this.#quota.heldBy(caller) - waiters.length;
-    for (const resume of waiters.splice(0, shareOf(caller, this.#slots.concurrency) - admitted)) resume();
+    for (const resume of waiters.splice(0, shareOf(caller, this.#slots.size) - admitted)) resume();
     if (waiters.length === 0) this.#overQuota.delete(caller.partition);
   }
 }
