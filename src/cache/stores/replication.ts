@@ -43,7 +43,7 @@ export class Replication {
   readonly #label: string;
   #log = new InvalidationLog();
   /** This process's invalidations that are on their way to the journal, and so not in the log yet. */
-  readonly #unpublished: Matcher[] = [];
+  readonly #unpublished: { matches: Matcher; published: Promise<void> }[] = [];
   /** Whether another process's lease may be for a declared write, which `keepOnWrite` is no exemption from. */
   #leaseMayBeDeclared = false;
 
@@ -92,16 +92,20 @@ export class Replication {
     return this.options.store.catchUp(this.#journals);
   }
 
-  async publish(invalidation: Invalidation): Promise<void> {
+  publish(invalidation: Invalidation): Promise<void> {
     const { neighbours, qualify, redact } = this.options;
     const matches = invalidates(invalidation, qualify);
     if (invalidation.cause === 'write') void this.renewLease();
     const record = withoutSecrets(invalidation, redact);
     const declared = record.cause === 'write' && record.touched;
     const published = this.#journal.publish(declared ? { ...record, addressed: neighbours?.addressed } : record);
-    this.#unpublished.push(matches);
-    await published;
-    this.#unpublished.splice(this.#unpublished.indexOf(matches), 1);
+    const last = this.#unpublished.at(-1);
+    // Undeclared writes have one matcher, so one entry does for all that leave together.
+    if (last?.published === published && last.matches === matches) return published;
+    const entry = { matches, published };
+    this.#unpublished.push(entry);
+    void published.then(() => this.#unpublished.splice(this.#unpublished.indexOf(entry), 1));
+    return published;
   }
 
   renewLease(): Promise<void> {
@@ -145,6 +149,6 @@ export class Replication {
     if (this.outage) return true;
     if (!covers(this.#journal.stamp, stamp) || this.#log.invalidated(tags, stamp.position)) return true;
     if (this.options.neighbours?.invalidated(this.#member, tags, { stamp, at })) return true;
-    return this.#unpublished.some((matches) => matches(tags));
+    return this.#unpublished.some(({ matches }) => matches(tags));
   }
 }

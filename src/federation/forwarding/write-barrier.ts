@@ -29,6 +29,8 @@ async function write(routed: RoutedCall, writes: Write[], next: Handler<RoutedCa
   return fetched;
 }
 
+/** The local store gives one promise for all that it writes together. */
 function all(waits: (Promise<unknown> | undefined)[]): Promise<unknown> | undefined {
-  return waits.some(Boolean) ? Promise.all(waits.filter((wait) => !!wait)) : undefined;
+  const [first] = waits;
+  return waits.every((wait) => wait === first) ? first : Promise.all(waits.filter((wait) => !!wait));
 }

@@ -1,5 +1,6 @@
 import { hash, randomUUID } from 'node:crypto';
 import { inNextBatch } from '../../../../base/batch.js';
+import { isObject } from '../../../../protocol/json/json.js';
 import type { Log } from '../../../../telemetry/log.js';
 import type { JournalReader, Stamp } from '../../shared-store.js';
 import type { StoreFolder } from '../folder.js';
@@ -27,6 +28,13 @@ function asciiJson(value: unknown): string {
   return JSON.stringify(value).replace(/[^ -~]/g, escape);
 }
 
+function sameMembers(a: unknown, b: unknown): boolean {
+  if (!isObject(a) || !isObject(b)) return false;
+  for (const key in a) if (a[key] !== b[key]) return false;
+  for (const key in b) if (!(key in a)) return false;
+  return true;
+}
+
 /** All of a process's journals, in one file. What they publish in one turn of the event loop is one line of it. */
 export class Journals implements JournalHost {
   readonly link: JournalLink;
@@ -37,6 +45,8 @@ export class Journals implements JournalHost {
   #opened = 0;
   readonly #attached = new Set<AnyJournal>();
   #outgoing: string[] = [];
+  /** By author: its latest record in `#outgoing`. */
+  readonly #latest = new Map<string, unknown>();
   #renewals: AnyJournal[] = [];
   #next: Promise<void> | undefined;
   /** Those that have held a lease since the watch last looked. */
@@ -82,7 +92,11 @@ export class Journals implements JournalHost {
   }
 
   publish({ name, author }: Pick<AnyJournal, 'name' | 'author'>, record: unknown): Promise<void> {
-    this.#outgoing.push(recordOf(name, author, asciiJson(record)));
+    // Writes that arrive together repeat their records, which cost more to encode than to compare.
+    if (!sameMembers(record, this.#latest.get(author))) {
+      this.#latest.set(author, record);
+      this.#outgoing.push(recordOf(name, author, asciiJson(record)));
+    }
     return this.#flushSoon();
   }
 
@@ -115,6 +129,7 @@ export class Journals implements JournalHost {
     }
     this.#next = undefined;
     this.#outgoing = [];
+    this.#latest.clear();
     this.#renewals = [];
     const noticed = this.link.append(lineOf(markOf(this.#id, this.original) + records.join('')));
     if (this.#holders.size > 0 && !this.#watch) {
