@@ -104,7 +104,9 @@ export class ModernEndpoint {
       const meta = joinMembers(result.meta, SERVER_INFO);
       return resultResponse(id, result.members, `"resultType":"complete",${hints}"_meta":{${meta}}`);
     }
-    const sent: JsonObject = { ...result, _meta: { ...asObject(result._meta), [Meta.serverInfo]: PRODUCT } };
+    const _meta = { ...asObject(result._meta), [Meta.serverInfo]: PRODUCT };
+    // On Node 20, a literal that begins with a spread and then adds a key gets a new hidden class each time.
+    const sent: JsonObject = { resultType: undefined, ...result, _meta };
     sent.resultType ??= 'complete';
     if (!needsInput(result) && methodOf(method).cacheHints) Object.assign(sent, { ttlMs: 0, cacheScope: 'private' });
     return encodeResponse(id, sent);

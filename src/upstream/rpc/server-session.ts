@@ -56,7 +56,8 @@ export class ServerSession {
     const meta = modernMeta(info, declaredCapabilities('modern', call?.client ?? owner));
     if (call && this.capabilities.logging) meta[Meta.logLevel] = logThreshold(call.client, call.logLevel);
     const own = asObject(params._meta);
-    const sent: JsonObject = { ...params, _meta: own ? { ...own, ...meta } : meta };
+    // On Node 20, a literal that begins with a spread and then adds a key gets a new hidden class each time.
+    const sent: JsonObject = { task: undefined, ...params, _meta: own ? { ...own, ...meta } : meta };
     if (call?.client.era === 'legacy') sent.task = undefined;
     return sent;
   }
