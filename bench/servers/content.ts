@@ -1,7 +1,7 @@
 // What the benchmark's upstream serves follows from the URI alone, so a client can check any reply without asking twice.
-import { generatedText } from './generated.js';
+import { escapedText, generatedText } from './generated.js';
 
-export type Shape = 'text' | 'words' | 'blob' | 'unicode' | 'parts';
+export type Shape = 'text' | 'words' | 'blob' | 'unicode' | 'escaped' | 'parts';
 
 export interface Content {
   uri: string;
@@ -25,6 +25,7 @@ export const SAMPLES = {
   'blob-1m': resourceUri('blob', MiB),
   'unicode-1k': resourceUri('unicode', KiB),
   'unicode-1m': resourceUri('unicode', MiB),
+  'escaped-1m': resourceUri('escaped', MiB),
   parts: resourceUri('parts', 64_000),
   'long-uri': resourceUri('text', KiB, 'segment-'.repeat(500)),
 };
@@ -49,6 +50,8 @@ export function contentsOf(server: string, uri: string, version = 0): Content[] 
       return [{ uri, mimeType: 'text/plain', text: stamp + generatedText(Number(key), bytes) }];
     case 'unicode':
       return [{ uri, mimeType: 'text/plain', text: stamp + repeated(UNICODE, bytes) }];
+    case 'escaped':
+      return [{ uri, mimeType: 'text/plain', text: stamp + escapedText(bytes) }];
     case 'parts':
       return Array.from({ length: bytes / PART_BYTES }, (_, part) => ({
         uri: `${uri}/${part}`,

@@ -36,3 +36,9 @@ export function generatedText(index: number, bytes: number): string {
   const text = words(index, bytes / 4).join(' ');
   return `${text.slice(0, bytes / 2)} ${markOf(index)} ${text.slice(bytes / 2, bytes)}`;
 }
+
+/** Quotes, line ends and accents at irregular places, since a processor learns to predict a line that repeats. */
+export function escapedText(bytes: number): string {
+  const marked = words(0, bytes / 4).map((word) => [`"${word}" `, `${word}é\n`, `${word} `][word.length % 3]);
+  return Buffer.from(marked.join('')).toString('utf8', 0, bytes);
+}

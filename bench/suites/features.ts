@@ -3,7 +3,7 @@ import type { Work } from '../client/session.js';
 import { BRIDGE, CACHING, type Contender } from '../contenders/contender.js';
 import { defaults, federate, federateWith } from '../contenders/federate.js';
 import { bare, direct } from '../contenders/limits.js';
-import { fastmcp, PEERS } from '../contenders/peers.js';
+import { fastmcp, PEERS, supergateway } from '../contenders/peers.js';
 import { withRedis, withToken, withTracing } from '../contenders/variants.js';
 import type { Contest, Entrant, Row, Target } from '../contest.js';
 import { contentsOf, KiB, SAMPLES } from '../servers/content.js';
@@ -83,6 +83,7 @@ export const features: Suite = {
         largeRow('call-blocks', 'Tool result of 200 text blocks', (to) => query(to.names, 'blocks')),
         largeRow('call-records', 'Tool arguments of 500 structured records', (to) => upload(to.names, 500)),
         ...SHAPES.map((shape) => uncachedRow(shape)),
+        uncachedRow('escaped-1m', [{ against: supergateway, atLeast: 4 }]),
       ],
     },
     { setup: CACHING, contenders: [federate, ...PEERS, bare], rows: SHAPES.map((shape) => cachedRow(shape)) },

@@ -18,6 +18,7 @@ const DESCRIPTIONS: Record<SampleName, string> = {
   'blob-1m': '1 MiB blob',
   'unicode-1k': '1 KiB of non-ASCII text',
   'unicode-1m': '1 MiB of non-ASCII text',
+  'escaped-1m': '1 MiB of quotes, line ends and accents',
   parts: 'read of 1,000 small contents',
   'long-uri': 'read of a 4,000-character URI',
 };
