@@ -163,7 +163,16 @@ describe('a bulk', () => {
   });
 
   it("rewrites its items' own URIs however they are spelt, and nothing else", () => {
-    const key = fc.constantFrom('"uri"', '"\\u0075ri"', '"\\u0075\\u0072\\u0069" ', '"url"', '"uri2"', '"\\"uri"');
+    const key = fc.constantFrom(
+      '"uri"',
+      '"\\u0075ri"',
+      '"\\u0075\\u0072\\u0069" ',
+      '"u\\u0072i"',
+      '"ur\\u0069"',
+      '"url"',
+      '"uri2"',
+      '"\\"uri"',
+    );
     const value = fc.oneof(stringText, fc.constantFrom('"a:\\/\\/b"', '"\\ud83d"', '7', '{"uri":"deeper"}'));
     const item = fc.tuple(key, value, fc.boolean()).map(([name, uri, nested]) => {
       const object = `{"text":"\\"uri\\":\\"x\\"",${name}: ${uri}}`;

@@ -51,7 +51,7 @@ export class Bulkheads {
     for (const queue of [this.#lists, this.#subscriptions]) queue.resize(background);
   }
 
-  /** The timeout covers the wait in the queue too, and `channel` counts as in use throughout. `task` must not throw. */
+  /** The timeout covers the wait in the queue too, and `channel` counts as in use throughout. */
   run<T>(
     method: string,
     call: Call | undefined,
@@ -79,12 +79,9 @@ export class Bulkheads {
     };
     channel?.retain();
     call?.cancellation.on(cancel);
-    // One that was cancelled in the queue is skipped when its turn comes.
+    // p-limit cannot withdraw a task, so one that was cancelled in the queue is skipped when its turn comes.
     const start = (): Promise<T> => (deadline.reason ? Promise.reject(deadline.reason) : task(deadline));
-    const leave = (): void => queue.leave(caller);
-    const work = queue.enter(caller)?.then(start) ?? start();
-    work.then(leave, leave);
-    const outcome = deadline.race(work);
+    const outcome = deadline.race(queue.run(caller, start));
     outcome.then(finish, finish);
     return outcome;
   }
