@@ -79,7 +79,7 @@ export class Bulkheads {
     };
     channel?.retain();
     call?.cancellation.on(cancel);
-    // p-limit cannot withdraw a task, so one that was cancelled in the queue is skipped when its turn comes.
+    // A task that was cancelled in the queue is skipped when its turn comes.
     const start = (): Promise<T> => (deadline.reason ? Promise.reject(deadline.reason) : task(deadline));
     const outcome = deadline.race(queue.run(caller, start));
     outcome.then(finish, finish);

@@ -28,18 +28,20 @@ export class Queue {
     return this.#quota.hasRoom(caller, this.#slots.size + queue);
   }
 
-  /** Returns something to wait for unless the request may start at once. Once it may, it holds a slot until `leave`. */
-  enter(caller: Caller): Promise<void> | undefined {
+  run<T>(caller: Caller, task: () => Promise<T>): Promise<T> {
     this.#quota.count(caller, 1);
-    return caller.partition && this.#quota.heldBy(caller) > shareOf(caller, this.#slots.size)
-      ? this.#waitForQuota(caller).then(() => this.#slots.take())
-      : this.#slots.take();
-  }
-
-  leave(caller: Caller): void {
-    this.#slots.release();
-    this.#quota.count(caller, -1);
-    this.#admit(caller);
+    const slot =
+      caller.partition && this.#quota.heldBy(caller) > shareOf(caller, this.#slots.size)
+        ? this.#waitForQuota(caller).then(() => this.#slots.take())
+        : this.#slots.take();
+    const outcome = slot.then(task);
+    const release = (): void => {
+      this.#slots.release();
+      this.#quota.count(caller, -1);
+      this.#admit(caller);
+    };
+    outcome.then(release, release);
+    return outcome;
   }
 
   #waitForQuota(caller: Caller): Promise<void> {

@@ -1,4 +1,6 @@
-/** Bounds how many things run at once, first come first served. Unlike p-limit, it costs no promise while there is room. */
+const FREE = Promise.resolve();
+
+/** Bounds how many things run at once, first come first served. p-limit would make eight promises for each. */
 export class Slots {
   active = 0;
   #size = 1;
@@ -15,11 +17,11 @@ export class Slots {
     this.#admit();
   }
 
-  /** Returns something to wait for only if no slot is free. */
-  take(): Promise<void> | undefined {
+  /** Resolves once a slot is held, which it is until `release`. */
+  take(): Promise<void> {
     if (this.active >= this.#size) return new Promise((resolve) => this.#later.push(resolve));
     this.active++;
-    return undefined;
+    return FREE;
   }
 
   release(): void {
