@@ -92,6 +92,7 @@ export async function serveCommand(options: ServeOptions): Promise<void> {
     throw error.code === 'EADDRINUSE' ? new Error(`Port ${options.port} is in use. Choose another with --port`) : error;
   });
   await register(host.dispatcher, options.config, url);
+  (await import('../heap-room.js')).keepHeapRoom();
   log.info(`Serving MCP at ${url} and the dashboard at ${url.slice(0, -'mcp'.length)}`);
   log.info("To connect a client, give it that URL. The manual has each one's entry in docs/clients.md");
   // Off a terminal the log is JSON, and a person may still be reading: in an editor's pane, or through `tee`.
