@@ -17,6 +17,8 @@ const [PROGRAM_DELAY_MS, URL_DELAY_MS] = [1500, 300];
 const LOCK_POLL_MS = 250;
 /** The first list is on its way to the client by then. */
 const AFTER_LIST_MS = 10;
+/** Noting a use writes to disk, which must not hold up the call's answer. */
+const AFTER_CALL_MS = 500;
 const UNUSED_MS = 2 * 60_000;
 
 /** `lazy` starts a server with saved lists only on use, `eager` at once, and `live` ignores saved lists. */
@@ -38,6 +40,8 @@ export class Startup {
   readonly #openedAt = Date.now();
   #timer: NodeJS.Timeout | undefined;
   #called = false;
+  /** Set while the first call is yet to be noted. */
+  #noting: NodeJS.Timeout | undefined;
 
   constructor(private readonly options: StartupOptions) {}
 
@@ -64,11 +68,18 @@ export class Startup {
   called(): void {
     if (this.#called) return;
     this.#called = true;
-    setImmediate(() => this.options.recent?.noteUse(this.options.server().name));
+    this.#noting = setTimeout(() => this.#noteUse(), AFTER_CALL_MS).unref();
   }
 
   close(): void {
     clearTimeout(this.#timer);
+    if (this.#noting) this.#noteUse();
+  }
+
+  #noteUse(): void {
+    clearTimeout(this.#noting);
+    this.#noting = undefined;
+    this.options.recent?.noteUse(this.options.server().name);
   }
 
   get #remote(): boolean {
