@@ -10,7 +10,8 @@ const NOT_ASCII = /[^ -~]/;
 
 /** The same for all names that some parser takes for one another. Upper case joins the dotless i with the plain one. */
 function folded(name: string): string {
-  const plain = NOT_ASCII.test(name) ? name.replace(/\0.*|\p{M}/gsu, '').normalize('NFKD') : name;
+  if (!NOT_ASCII.test(name)) return name.replace(/[ _-]/g, '').toUpperCase();
+  const plain = name.replace(/\0.*|\p{M}/gsu, '').normalize('NFKD');
   return plain.replace(/[\s\p{M}_-]/gu, '').toUpperCase();
 }
 

@@ -39,7 +39,8 @@ export class CallerWrites {
   /** What is unknown, or no longer remembered, counts as everybody's write up to here. */
   #floor = 0;
   readonly #writers = new LRUCache<string, Writer>({
-    max: MAX_CALLERS,
+    maxSize: MAX_CALLERS,
+    sizeCalculation: () => 1,
     dispose: ({ position }) => (this.#floor = Math.max(this.#floor, position)),
   });
   readonly journal: Journal<WriteRecord> | undefined;

@@ -5,9 +5,6 @@ import { percentDecoded } from '../../base/uri-tree.js';
 /** Each round reads the whole URI, so without a limit `%252525…` would cost its length squared. */
 const MAX_DECODINGS = 5;
 const NOT_ASCII = /[^ -~]/;
-const INVISIBLE = /(?!\0)[\p{Cc}\p{Default_Ignorable_Code_Point}]/gu;
-/** Normalising sorts a run of marks in quadratic time. No writing has more than 30: https://unicode.org/reports/tr15/ */
-const EXCESS_MARKS = /([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+/gu;
 const SCHEME = /^ *([a-z][a-z\d+.-]*:)/i;
 const SEPARATORS = /[/\\]+/g;
 const AUTHORITY = /^[/\\]{2}([^/\\]*)/;
@@ -16,8 +13,13 @@ const DECORATION = /;.*|::\$.*|(?<=[^. ])[. ]+$|(?<=\.) +$/s;
 /** Most URIs: plain names between single slashes and dots. They have one reduced spelling, and no `..`. */
 const PLAIN = /^(?:file:\/\/\/|(?!file:)[a-z]+:\/\/)[\w-]+(?:[./][\w-]+)*$/;
 
+/** Its patterns are built on first use, since their Unicode tables would slow every start. */
 function unicodeFolded(text: string): string {
-  return NOT_ASCII.test(text) ? text.replace(INVISIBLE, '').replace(EXCESS_MARKS, '$1').normalize('NFKC') : text;
+  if (!NOT_ASCII.test(text)) return text;
+  const invisible = /(?!\0)[\p{Cc}\p{Default_Ignorable_Code_Point}]/gu;
+  // Normalising sorts a run of marks in quadratic time. No writing has more than 30: https://unicode.org/reports/tr15/
+  const excessMarks = /([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+/gu;
+  return text.replace(invisible, '').replace(excessMarks, '$1').normalize('NFKC');
 }
 
 /** As it is, and cut off where a server may stop reading: at its fragment, its query or a NUL. */

@@ -35,7 +35,8 @@ export async function dropUncompilable({ entries, problems }: ListPages, accepte
 export function withDistinctSchemaIds(tools: JsonObject[]): JsonObject[] {
   const owners = new Map<string, string>();
   return tools.map((tool) => {
-    const text = tool.outputSchema ? stringify(tool.outputSchema) : '';
+    if (!tool.outputSchema) return tool;
+    const text = stringify(tool.outputSchema);
     const ids = Array.from(text.matchAll(/"\$id":"[^"#][^"]*"/g), String);
     if (ids.some((id) => (owners.get(id) ?? text) !== text)) return { ...tool, outputSchema: undefined };
     for (const id of ids) owners.set(id, text);

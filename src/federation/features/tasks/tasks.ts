@@ -33,7 +33,11 @@ interface Task {
 
 /** Tasks of both eras: routes their ids, keeps them per caller, and follows each to its end. */
 export class Tasks {
-  readonly #tasks = new LRUCache<string, Task>({ max: MAX_TASKS, dispose: (task) => task.end?.(true) });
+  readonly #tasks = new LRUCache<string, Task>({
+    maxSize: MAX_TASKS,
+    sizeCalculation: () => 1,
+    dispose: (task) => task.end?.(true),
+  });
   readonly #byResult = new WeakMap<JsonObject, Task>();
   /** A server may report on a task before it has answered the call that creates it. */
   #early: { key: string; deliver: () => void }[] = [];
