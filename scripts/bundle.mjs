@@ -1,4 +1,4 @@
-// Replaces the modules in dist/cli by the bundled command, bundle.js, and its launcher, main.js.
+// Replaces the modules in dist/cli by the bundled command, bundle.js, `serve` alone, serve.js, and their launcher, main.js.
 // `tsc` alone puts the modules back, so a stale bundle never runs.
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
@@ -7,6 +7,9 @@ import { LICENCE_NOTICE, writeLicences } from './licences.mjs';
 
 /** What every start needs, and what Node before 22.12 cannot `require`. The other dependencies load on use. */
 const BUNDLED = ['commander', 'cross-spawn', 'jsonc-parser', 'lru-cache', 'zod', 'jose', 'p-limit', 'pidtree'];
+
+/** Only `config/schema.json` shows a key's description, and zod builds a second schema for each. */
+const DESCRIPTION = /\.describe\((['"]).*?\1\)/g;
 
 const root = join(import.meta.dirname, '..');
 const [sources, outdir] = [join(root, 'src/cli'), join(root, 'dist/cli')];
@@ -19,9 +22,19 @@ const moduleUrls = {
     onLoad({ filter: /\.ts$/ }, async ({ path }) => {
       const own = JSON.stringify(relative(sources, path).replace(/ts$/, 'js'));
       // The bundle is a function, which cannot contain a hashbang.
-      const source = (await readFile(path, 'utf8')).replace(/^#!.*/, '');
+      const source = (await readFile(path, 'utf8')).replace(/^#!.*/, '').replace(DESCRIPTION, '');
       return { loader: 'ts', contents: source.replaceAll('import.meta.url', `new URL(${own}, entryUrl).href`) };
     });
+  },
+};
+
+/** Its formatter is not used, but would be kept for the 300 KB of strings that it builds as it loads. */
+const unusedFormatter = {
+  name: 'unused-formatter',
+  setup({ onResolve }) {
+    onResolve({ filter: /^\.\/(impl\/)?(format|edit|string-intern)$/ }, ({ path, resolveDir }) =>
+      resolveDir.includes('jsonc-parser') ? { path: join(resolveDir, `${path}.js`), sideEffects: false } : undefined,
+    );
   },
 };
 
@@ -36,7 +49,7 @@ const options = {
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
   supported: { 'dynamic-import': false },
   logOverride: { 'empty-import-meta': 'error' },
-  plugins: [moduleUrls],
+  plugins: [moduleUrls, unusedFormatter],
 };
 
 await rm(outdir, { recursive: true, force: true });
@@ -44,8 +57,8 @@ await rm(outdir, { recursive: true, force: true });
 // The source stays in memory, so it loses its white space. Names are kept, for stack traces.
 const { metafile } = await build({
   ...options,
-  entryPoints: [join(sources, 'main.ts')],
-  outfile: join(outdir, 'bundle.js'),
+  entryPoints: { bundle: join(sources, 'main.ts'), serve: join(sources, 'serve-main.ts') },
+  outdir,
   banner: { js: `${LICENCE_NOTICE}\n(function (require, entryUrl) {` },
   footer: { js: '})' },
   minifyWhitespace: true,
@@ -54,16 +67,17 @@ const { metafile } = await build({
   metafile: true,
 });
 await writeLicences(metafile, root, outdir);
-// `import { z } from 'zod'` keeps all of zod, which costs every window memory and time.
-const [{ inputs }] = Object.values(metafile.outputs);
-if (Object.entries(inputs).some(([path, { bytesInOutput }]) => path.endsWith('locales/fr.js') && bytesInOutput > 0)) {
-  throw new Error("The bundle has zod's locales. Import it as: import * as z from 'zod'");
-}
 
-// One character beyond Latin-1 doubles the memory that V8 needs for the source, and esbuild leaves them in regular expressions.
-const bundle = await readFile(join(outdir, 'bundle.js'), 'utf8');
 const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-await writeFile(join(outdir, 'bundle.js'), bundle.replace(/[\u0080-\uffff]/g, escaped));
+for (const [file, { inputs }] of Object.entries(metafile.outputs)) {
+  // `import { z } from 'zod'` keeps all of zod, which costs every window memory and time.
+  if (Object.entries(inputs).some(([path, { bytesInOutput }]) => path.endsWith('locales/fr.js') && bytesInOutput > 0)) {
+    throw new Error("The bundle has zod's locales. Import it as: import * as z from 'zod'");
+  }
+  // One character beyond Latin-1 doubles the memory that V8 needs for the source, and esbuild leaves them in regular expressions.
+  const bundle = await readFile(join(root, file), 'utf8');
+  await writeFile(join(root, file), bundle.replace(/[\u0080-\uffff]/g, escaped));
+}
 
 await build({
   ...options,

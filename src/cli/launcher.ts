@@ -1,18 +1,20 @@
-// Runs the bundled command. `scripts/bundle.mjs` builds both, and puts this file in the place of `main.js`.
+// Runs the bundled command. `scripts/bundle.mjs` builds the bundles, and puts this file in the place of `main.js`.
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { Script } from 'node:vm';
 import { CodeCache } from './code-cache.js';
+import { setStartFlags } from './start-flags.js';
 
 type Bundle = (require: NodeJS.Require, entryUrl: string) => void;
 
 /** By then a client has asked for its lists, so the functions that a start needs have been compiled. */
 const STARTED_MS = 3000;
 
-const filename = fileURLToPath(new URL('bundle.js', import.meta.url));
-const source = readFileSync(filename);
 const [, , command, ...args] = process.argv;
+const filename = fileURLToPath(new URL(command === 'serve' ? 'serve.js' : 'bundle.js', import.meta.url));
+const load = createRequire(filename);
+const source = readFileSync(filename);
 // The options decide which code runs, so each set of them has its own cache.
 const options = args.flatMap((arg) => /^--?[a-z]+/.exec(arg) ?? []);
 const cache = command === 'serve' ? new CodeCache([process.execPath, filename, ...options], source) : undefined;
@@ -30,6 +32,8 @@ if (cache && (!cachedData || script.cachedDataRejected)) {
   };
   process.on('exit', save);
   setTimeout(save, STARTED_MS).unref();
+} else if (cache && !options.includes('--port') && !options.includes('-p')) {
+  setStartFlags(load);
 }
 
-(script.runInThisContext() as Bundle)(createRequire(filename), import.meta.url);
+(script.runInThisContext() as Bundle)(load, import.meta.url);

@@ -1,19 +1,7 @@
 #!/usr/bin/env node
-import { Argument, Command, CommanderError, InvalidArgumentError, Option } from 'commander';
-import { defaultConfigFile } from '../base/home.js';
-import { ConfigError } from '../config/errors.js';
-import { messageOf } from '../protocol/errors.js';
-import { PRODUCT } from '../protocol/vocabulary.js';
-import { SEVERITIES } from '../telemetry/log.js';
-import { printable } from '../base/printable.js';
+import { Argument, type Command, InvalidArgumentError, Option } from 'commander';
 import { shellWord } from '../base/system/shell-word.js';
-import { ownCommand } from '../base/own-command.js';
-import { UsageError } from './usage-error.js';
-
-function port(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('A port is a number up to 65535.');
-  return Number(text);
-}
+import { CLIENT_OPTION, configOption, defineServe, examples, fail, program, run } from './program.js';
 
 function pid(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('A process id is a number.');
@@ -25,21 +13,7 @@ function count(text: string): number {
   return Number(text);
 }
 
-function examples(...lines: string[]): string {
-  return ['\nExamples:', ...lines.map((line) => `  ${PRODUCT.name} ${line}`)].join('\n');
-}
-
-const configOption = (description: string): Option =>
-  new Option('-c, --config <file>', description).default(defaultConfigFile(), 'MCP_FEDERATE_HOME/config.json');
-const CLIENT_OPTION = ['--client <id>', 'only the servers of this client, such as codex'] as const;
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-
-const program = new Command(PRODUCT.name)
-  .description('One MCP server in front of many, with a cache for their resources.')
-  .version(PRODUCT.version)
-  .addHelpText('after', examples('setup', 'add docs -- npx -y some-docs-server', 'check', 'serve --port 3000'))
-  .addHelpText('after', '\nExit codes: 0 success, 1 the operation failed, 2 bad usage or config.')
-  .exitOverride();
 
 /** A command that works against a running proxy and, with `orConfig`, from a config too. */
 function proxyCommand(usage: string, description: string, orConfig: boolean): Command {
@@ -64,11 +38,6 @@ function choosingProxies(command: Command): Command {
 /** A reader that has seen enough, such as `head`, is no failure. */
 function outputFailed(error: NodeJS.ErrnoException): void {
   if (error.code !== 'EPIPE') fail(error);
-}
-
-function fail(error: unknown): void {
-  console.error(messageOf(error).split('\n').map(printable).join('\n'));
-  process.exitCode = error instanceof ConfigError || error instanceof UsageError ? 2 : 1;
 }
 
 /** Only the command that runs is loaded. */
@@ -111,20 +80,7 @@ serverCommand('disable <name>', 'switch a server off').action(
   lazy(async () => (await import('./commands/servers.js')).disableCommand),
 );
 
-program
-  .command('serve')
-  .description('serve over stdio, or with --port over HTTP')
-  .addOption(configOption("the config, or an MCP client's own JSON file"))
-  .option(...CLIENT_OPTION)
-  .option('-p, --port <number>', 'serve Streamable HTTP at /mcp; 0 picks a free port', port)
-  .option('--host <address>', 'the address to listen on (default: 127.0.0.1)')
-  .option('--profile <name>', "serve only this one of the config's profiles")
-  .option('--ttl <duration>', "cache whatever no server's rule matches, such as 5m")
-  .addOption(
-    new Option('--log-level <level>', "debug includes the servers' stderr").choices(SEVERITIES).default('info'),
-  )
-  .addHelpText('after', examples('serve --config mcp.json', 'serve --config mcp.json --port 3000 --ttl 5m'))
-  .action(lazy(async () => (await import('./commands/serve.js')).serveCommand));
+defineServe().action(lazy(async () => (await import('./commands/serve.js')).serveCommand));
 
 proxyCommand('check', 'check the config and every server, and suggest remedies', true)
   .option(...JSON_OPTION)
@@ -236,11 +192,6 @@ program
   .command('refresh-login', { hidden: true })
   .action(lazy(async () => (await import('./commands/login.js')).refreshCommand));
 
-ownCommand.script = process.argv[1];
-
 const summary = lazy(async () => (await import('./commands/summary.js')).summaryCommand);
 
-(process.argv.length > 2 ? program.parseAsync() : summary()).catch((error: unknown) => {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else fail(error);
-});
+run(process.argv.length > 2 ? undefined : summary);

@@ -3,6 +3,7 @@ import { descriptorShortage } from '../base/descriptors.js';
 import { messageOf } from '../protocol/errors.js';
 import type { Era } from '../protocol/vocabulary.js';
 import { backoff, STEADY_MS } from '../base/waiting.js';
+import { work } from '../base/work.js';
 import type { ServerSession } from './rpc/server-session.js';
 import { Deadline } from './rpc/deadline.js';
 import { transportFor } from './transports/dialer.js';
@@ -128,6 +129,7 @@ export class Supervisor {
 
   async #connect(delay: number): Promise<void> {
     const { server } = this.options;
+    work.publish(undefined);
     this.#awaitsDemand = false;
     const attempt = (this.#attempt = new Deadline(
       server.startupTimeout,

@@ -55,7 +55,7 @@ it("keeps its compiled code, and replaces it if it is damaged, open to others or
   expect(await isReplaced()).toBe(true);
 
   // V8 itself compares only the length of the source.
-  const bundle = join(copy, 'dist/cli/bundle.js');
+  const bundle = join(copy, 'dist/cli/serve.js');
   writeFileSync(bundle, readFileSync(bundle, 'utf8').replace('Shutting down', 'Shutting DOWN'));
   expect(await isReplaced('Shutting DOWN')).toBe(true);
 

@@ -1,5 +1,7 @@
 import { TransientMap } from '../../base/transient-map.js';
+import { work } from '../../base/work.js';
 import type { Call, CallMiddleware } from '../../protocol/call.js';
+import { methodOf } from '../../protocol/methods.js';
 import type { Result } from '../../protocol/results.js';
 import { Activity } from '../../telemetry/activity.js';
 import type { Log } from '../../telemetry/log.js';
@@ -18,6 +20,7 @@ export class Observer {
   }
 
   readonly observe: CallMiddleware = (next) => (call) => {
+    if (work.hasSubscribers && methodOf(call.method).target) work.publish(undefined);
     const startedAt = performance.now();
     let result: Result | Promise<Result>;
     try {

@@ -1,5 +1,6 @@
 // A server's record and lists as documents of the local store. The version is in their keys, so another is a miss.
 import { digest } from '../../../base/digest.js';
+import { work } from '../../../base/work.js';
 import { type DocumentStore, listsLabel, serverLabel } from '../../../cache/stores/shared-store.js';
 import { parse, stringify } from '../../../protocol/json/json.js';
 import type { SourceList } from '../list-options.js';
@@ -10,6 +11,7 @@ const VERSION = 2;
 const [PLAIN, EXACT] = ['p', 'x'];
 /** The digest of an empty list, which needs no document. */
 const NOTHING = '';
+const SMALL_LIST_BYTES = 512 * 1024;
 
 export interface EncodedPart {
   part: Part;
@@ -58,6 +60,7 @@ export class ListDocuments {
     if (name === NOTHING) return { entries: [], problems: [] };
     const bytes = this.store.readDocument(this.#key + name);
     if (!bytes) return undefined;
+    if (bytes.length > SMALL_LIST_BYTES) work.publish(undefined);
     const isPlain = bytes.toString('latin1', 0, 1) === PLAIN;
     return (isPlain ? JSON.parse(bytes.toString('utf8', 1)) : parse(bytes.subarray(1))) as SourceList;
   }
