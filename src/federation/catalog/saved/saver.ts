@@ -58,6 +58,8 @@ export class Saver {
 
   saveSoon(): void {
     this.#batch ??= setTimeout(() => this.#flush(), BATCH_MS).unref();
+    // The client is asked for its roots now, since it may have left by then.
+    if (this.options.channel.roots.asked) void this.options.rootsKey();
   }
 
   /** The run has ended. `isUnsure` says that one of its lists was incomplete or outdated. */
