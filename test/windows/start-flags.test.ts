@@ -17,9 +17,13 @@ import { toolNames, visit } from './setup.js';
 
 /** Runs the command without giving Node an option. V8's tag changes with its flags. */
 const REPORTER = `
-  const { cachedDataVersionTag } = require('node:v8');
+  const { cachedDataVersionTag, setFlagsFromString } = require('node:v8');
   const before = cachedDataVersionTag();
-  process.on('exit', () => console.error(JSON.stringify({ defaults: cachedDataVersionTag() === before })));
+  process.on('exit', () => {
+    // A proxy sets this one after some seconds, whatever it does.
+    setFlagsFromString('--heap-growing-percent=0');
+    console.error(JSON.stringify({ defaults: cachedDataVersionTag() === before }));
+  });
   require(${JSON.stringify(join(repoRoot, 'dist/cli/main.js'))});
 `;
 

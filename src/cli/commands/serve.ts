@@ -13,6 +13,7 @@ import { exportTraces } from '../../telemetry/export.js';
 import { Log, type Severity } from '../../telemetry/log.js';
 import { stderrSink } from '../../telemetry/stderr-sink.js';
 import { refuseOwnDescendant } from '../ancestry.js';
+import { keepHeapRoom } from '../heap-room.js';
 import { projectGuards } from '../project-guards.js';
 import { watchFile } from '../../base/watch-file.js';
 import { writeWithoutBlocking } from '../../base/system/pipes.js';
@@ -79,6 +80,7 @@ export async function serveCommand(options: ServeOptions): Promise<void> {
   };
   for (const signal of END_SIGNALS) process.on(signal, signal === RELOAD_SIGNAL ? reload : () => void stop());
   watchFile(options.config, reload);
+  keepHeapRoom();
 
   if (options.port === undefined) {
     const served = host.serveStreams(process.stdin, process.stdout);
@@ -92,7 +94,6 @@ export async function serveCommand(options: ServeOptions): Promise<void> {
     throw error.code === 'EADDRINUSE' ? new Error(`Port ${options.port} is in use. Choose another with --port`) : error;
   });
   await register(host.dispatcher, options.config, url);
-  (await import('../heap-room.js')).keepHeapRoom();
   log.info(`Serving MCP at ${url} and the dashboard at ${url.slice(0, -'mcp'.length)}`);
   log.info("To connect a client, give it that URL. The manual has each one's entry in docs/clients.md");
   // Off a terminal the log is JSON, and a person may still be reading: in an editor's pane, or through `tee`.
