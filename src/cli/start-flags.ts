@@ -1,5 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
-import { work } from '../base/work.js';
+import { onFirstWork } from '../base/work.js';
 
 /**
  * Each flag, and V8's default. A start runs most code once and keeps most of what it allocates, so machine code and a
@@ -7,22 +7,24 @@ import { work } from '../base/work.js';
  */
 const FLAGS = [
   ['--no-sparkplug', '--sparkplug'],
-  ['--no-turbofan', '--turbofan'],
+  ['--max-optimized-bytecode-size=0', '--max-optimized-bytecode-size=61440'],
   ['--semi-space-growth-factor=1', '--semi-space-growth-factor=2'],
   ['--regexp-tier-up-ticks=1000', '--regexp-tier-up-ticks=1'],
   ['--no-regexp-peephole-optimization', '--regexp-peephole-optimization'],
 ] as const;
+
+/** The latest Node on which they are tested. */
+const LATEST_NODE = 24;
 
 /** Compiled code, Node's for its own modules too, is valid only under the default flags. So these are loaded before. */
 const BUILT_IN = ['child_process', 'crypto', 'fs/promises', 'os', 'perf_hooks', 'timers/promises'];
 
 /** Keeps V8 small until there is work, unless the user has given Node options, which the defaults could overwrite. */
 export function setStartFlags(load: NodeJS.Require): void {
-  if (process.execArgv.length > 0 || process.env.NODE_OPTIONS) return;
+  if (process.execArgv.length > 0 || process.env.NODE_OPTIONS || parseInt(process.versions.node) > LATEST_NODE) return;
   for (const name of BUILT_IN) load(`node:${name}`);
   for (const [flag] of FLAGS) setFlagsFromString(flag);
-  work.subscribe(function restore() {
-    work.unsubscribe(restore);
+  onFirstWork(() => {
     for (const [, flag] of FLAGS) setFlagsFromString(flag);
   });
 }

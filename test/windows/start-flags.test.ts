@@ -20,7 +20,7 @@ const REPORTER = `
   const { cachedDataVersionTag, setFlagsFromString } = require('node:v8');
   const before = cachedDataVersionTag();
   process.on('exit', () => {
-    // A proxy sets this one after some seconds, whatever it does.
+    // A proxy sets this one some seconds after its first work.
     setFlagsFromString('--heap-growing-percent=0');
     console.error(JSON.stringify({ defaults: cachedDataVersionTag() === before }));
   });
@@ -37,7 +37,8 @@ async function endsWithDefaults(
     handlers: { 'tools/list': () => ({ tools: [{ ...tool('a'), description }] }), 'tools/call': () => textResult('a') },
   });
   const config = { mcpServers: { s: { ...upstream.entry, start } } };
-  const env = { NODE_OPTIONS };
+  // The flags depend on there being compiled code, which other tests may replace in the folder that all share.
+  const env = { NODE_OPTIONS, MCP_FEDERATE_HOME: tempDir() };
   await visit(config, { env });
   const script = join(tempDir(), 'reporter.cjs');
   writeFileSync(script, REPORTER);
@@ -54,7 +55,8 @@ async function endsWithDefaults(
 
 const lists = (client: TestClient) => client.request('prompts/list');
 
-it("a window that only lists keeps V8's flags for the start", async () => {
+it("a window that only lists keeps V8's flags for the start", async ({ skip }) => {
+  skip(parseInt(process.versions.node) > 24, 'the flags are set only up to Node 24');
   expect(await endsWithDefaults(lists)).toBe(false);
 });
 

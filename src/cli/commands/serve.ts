@@ -9,6 +9,7 @@ import { Host } from '../../host.js';
 import { LogWriter } from '../../logs/writer.js';
 import { messageOf } from '../../protocol/errors.js';
 import { ignore, within } from '../../base/waiting.js';
+import { onFirstWork } from '../../base/work.js';
 import { exportTraces } from '../../telemetry/export.js';
 import { Log, type Severity } from '../../telemetry/log.js';
 import { stderrSink } from '../../telemetry/stderr-sink.js';
@@ -80,7 +81,7 @@ export async function serveCommand(options: ServeOptions): Promise<void> {
   };
   for (const signal of END_SIGNALS) process.on(signal, signal === RELOAD_SIGNAL ? reload : () => void stop());
   watchFile(options.config, reload);
-  keepHeapRoom();
+  onFirstWork(keepHeapRoom);
 
   if (options.port === undefined) {
     const served = host.serveStreams(process.stdin, process.stdout);
