@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pidtree from 'pidtree';
 import type { Stage } from '../contenders/contender.js';
 import type { Pace } from '../contest.js';
-import { residentMiB } from '../processes.js';
+import { node, Program, residentMiB } from '../processes.js';
 import type { Figure } from '../report/results.js';
 import { Scope } from '../scope.js';
 import type { Subjects } from './subjects.js';
@@ -28,9 +28,9 @@ async function proportionalMiB(pid: number): Promise<number> {
   return Number(/^Pss:\s+(\d+)/m.exec(summary)?.[1] ?? 0) / 1024;
 }
 
-const footprintOf = (openWindow: (scope: Scope) => Promise<Link[]>): Promise<Footprint> =>
+const footprintOf = (openWindow: (scope: Scope) => Promise<Pick<Link, 'pid'>[]>): Promise<Footprint> =>
   Scope.run(async (scope) => {
-    const links: Link[] = [];
+    const links: Pick<Link, 'pid'>[] = [];
     for (let window = 0; window < WINDOWS; window++) links.push(...(await openWindow(scope)));
     await sleep(REST_MS);
     const pids: number[] = [];
@@ -50,16 +50,25 @@ export async function unusedWindows(subjects: Subjects, stage: Stage): Promise<F
   directFootprints.set(subjects, direct);
   const home = await subjects.usedHome(stage);
   const proxied = await footprintOf(async (scope) => [await subjects.openWindow({ ...stage, scope }, home)]);
+  const bare = await footprintOf(async (scope) => [new Program(scope, node('--eval', 'process.stdin.resume()'))]);
+  const overBare = (proxied.resident - bare.resident) / WINDOWS;
 
   const memory = (name: string, measure: 'resident' | 'proportional'): Figure[] => [
     { name: `${name}, direct`, value: direct[measure], unit: 'MiB' },
     { name: `${name}, proxied`, value: proxied[measure], unit: 'MiB' },
-    subjects.ratio(`${name}: direct, over proxied`, direct[measure] / proxied[measure], { atLeast: 15 }),
+    subjects.ratio(`${name}: direct, over proxied`, direct[measure] / proxied[measure], { atLeast: 30 }),
   ];
   return [
     { name: 'Processes, direct', value: direct.processes, unit: '' },
     { name: 'Processes, proxied', value: proxied.processes, unit: '', ...subjects.target({ atMost: WINDOWS }) },
     ...memory('RSS', 'resident'),
+    {
+      name: "A proxy's RSS over bare Node's",
+      value: overBare,
+      unit: 'MiB',
+      onlyMarked: true,
+      ...subjects.target({ atMost: 18 }),
+    },
     ...(proxied.proportional > 0 ? memory('PSS', 'proportional') : []),
   ];
 }

@@ -138,7 +138,7 @@ const loadedMemory: Row = {
 };
 
 const SMALL_HIT_TARGETS: Target[] = [
-  { against: 'peers', atLeast: 9 },
+  { against: 'peers', atLeast: 12 },
   { against: bare, atLeast: 0.85 },
 ];
 const smallHit = cachedRow('1k', SMALL_HIT_TARGETS);
@@ -153,7 +153,7 @@ export const main: Suite = {
         smallHit,
         cachedCallRow([...SMALL_HIT_TARGETS, { against: smallHit, atLeast: 1 / 1.3 }]),
         cachedRow('1m', [
-          { against: 'peers', atLeast: 9 },
+          { against: 'peers', atLeast: 12 },
           { against: bare, atLeast: 0.9 },
         ]),
       ],
