@@ -218,7 +218,7 @@ export function sharedKey(upstream: ServerFacts, served: Served): ConnectionKey 
 }
 
 export function ownKey(upstream: ServerFacts, client: Client): ConnectionKey {
-  return { ...PRIMARY, credential: credentialOf(upstream, client.caller), client: clientId(client) };
+  return { credential: credentialOf(upstream, client.caller), caller: '', client: clientId(client), era: '' };
 }
 
 /** Whether a process or session may keep what a write leaves in it. A `url` server without sessions cannot. */

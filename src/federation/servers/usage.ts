@@ -38,7 +38,11 @@ export class ClientUsage {
 
   noteRequest(client: Client): void {
     const at = (this.#lastAsked = Date.now());
-    if (client === this.#latest?.client) return void Object.assign(this.#latest, { at, left: false });
+    if (client === this.#latest?.client) {
+      this.#latest.at = at;
+      this.#latest.left = false;
+      return;
+    }
     const id = clientId(client);
     if (!this.#clients.has(id) && this.#clients.size === MAX_CLIENTS) {
       this.#clients.delete(this.#clients.keys().next().value as string);
