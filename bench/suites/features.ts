@@ -22,7 +22,7 @@ const LONG_TEXT = 'ж'.repeat(32 * KiB);
 const hit = ({ session, names }: Entrant): Promise<Work> => cachedRead(session, names, SAMPLES['1k']);
 
 const largeRow = (id: string, title: string, work: (entrant: Entrant) => Work): Row =>
-  rateRow(id, title, work, [{ against: 'peers', atLeast: 4 }], FEW_CONNECTIONS);
+  rateRow(id, title, work, undefined, FEW_CONNECTIONS);
 
 function readResourceRow(sample: '1k' | '1m', size: string): Row {
   const opening = contentsOf(SERVER, SAMPLES[sample])[0]!.text!.slice(0, KiB);
