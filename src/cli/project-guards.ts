@@ -22,9 +22,10 @@ export function projectGuards(clientId: string, dispatcher: () => Dispatcher): C
     if (!tool) return;
     const { whyUnguarded } = await import('../setup/guards/missed.js');
     const { upstream, own } = tool;
+    const address = { ...upstream.server.endpoint };
     // Where two clients had a server of one name, `setup` has kept that only as the prefix.
     for (const server of new Set([upstream.name, upstream.names.prefix || upstream.name])) {
-      const why = await whyUnguarded(clientId, process.cwd(), { server, own, exposed });
+      const why = await whyUnguarded(clientId, process.cwd(), { server, address, own, exposed });
       if (why === undefined) continue;
       const message = `${upstream.name}: ${own} was not run, since ${why}`;
       dispatcher().log.warn(message, { upstream: upstream.name });

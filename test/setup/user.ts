@@ -21,6 +21,8 @@ const ENTRIES: Record<string, [file: string, table: string]> = {
   codex: ['.codex/config.toml', 'mcp_servers'],
   gemini: ['.gemini/settings.json', 'mcpServers'],
   opencode: ['.config/opencode/opencode.json', 'mcp'],
+  qwen: ['.qwen/settings.json', 'mcpServers'],
+  factory: ['.factory/mcp.json', 'mcpServers'],
   cursor: ['.cursor/mcp.json', 'mcpServers'],
 };
 

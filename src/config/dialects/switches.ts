@@ -53,7 +53,6 @@ export function readSwitches(document: unknown, at: KeyPath, diagnostics: Diagno
   const { mcp, disabledMcpServers, disabledMcpjsonServers, disabled_mcp_servers: disabledInCopilot } = switches;
   const allowed = mcp?.allowed ?? switches.allowMCPServers;
   const excluded = [...(mcp?.excluded ?? []), ...(switches.excludeMCPServers ?? [])];
-  const disabled = [disabledMcpServers, disabledMcpjsonServers, disabledInCopilot].flat();
   // An entry such as "run_shell_command(rm)" is about the client's own tools.
   const tools = [...(switches.tools?.exclude ?? []), ...(switches.excludeTools ?? [])].filter((t) => !t.includes('('));
   const rules = switches.permissions?.deny ?? [];
@@ -62,6 +61,8 @@ export function readSwitches(document: unknown, at: KeyPath, diagnostics: Diagno
     const { keys, plugin } = entry;
     const name = plugin ? `plugin:${plugin.split('@')[0]}:${entry.name}` : entry.name;
     if (plugin && switches.enabledPlugins?.[plugin] === false) keys.disabled = true;
+    // Rejecting a server of `.mcp.json` leaves the user's own of that name on.
+    const disabled = [disabledMcpServers, disabledInCopilot, entry.isPrivate ? [] : disabledMcpjsonServers].flat();
     const isIn = (list: string[]): boolean => list.some((other) => sameName(other, name));
     // Gemini CLI takes an empty list for none.
     const unlisted = allowed?.length && !isIn(allowed);

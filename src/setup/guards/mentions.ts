@@ -17,11 +17,9 @@ export interface Definition {
   hooks: Hook[];
 }
 
-/** The files at or below `places`, of which the last part may be a glob. */
+/** The files at or below `places`, whose parts may be globs. */
 export function readDefinitions(places: string[]): Definition[] {
-  const paths = places.flatMap((place) =>
-    place.includes('*') ? namesIn(dirname(place)).filter((path) => glob(basename(place))(basename(path))) : place,
-  );
+  const paths = places.flatMap(pathsMatching);
   const definitions: Definition[] = [];
   for (let at = 0; at < Math.min(paths.length, MAX_FILES); at++) {
     const file = paths[at] as string;
@@ -32,6 +30,12 @@ export function readDefinitions(places: string[]): Definition[] {
     }
   }
   return definitions;
+}
+
+function pathsMatching(place: string): string[] {
+  if (!place.includes('*')) return [place];
+  const matches = glob(basename(place));
+  return pathsMatching(dirname(place)).flatMap((folder) => namesIn(folder).filter((path) => matches(basename(path))));
 }
 
 function namesIn(folder: string): string[] {
@@ -50,7 +54,7 @@ function textOf(file: string): string | undefined {
 }
 
 /** The rest of an agent's or a skill's file is prose for the model. */
-const frontMatterOf = (text: string): string => /^\uFEFF?---\r?\n(.*?)\n---/s.exec(text)?.[1] ?? '';
+const frontMatterOf = (text: string): string => /^\uFEFF?---\r?\n(.*?)\r?\n---/s.exec(text)?.[1] ?? '';
 
 function hooksIn(file: string, text: string): Hook[] {
   let hooks: Hook[] = [];

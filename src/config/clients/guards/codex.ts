@@ -16,6 +16,7 @@ export const codexGuards: Guards = {
     const managed = project === undefined ? ['/etc/codex'] : [];
     return [...['hooks.json', 'hooks', 'agents', '*.config.toml'].map((name) => join(folder, name)), ...managed];
   },
+  agents: { places: (project) => [join(project, '.codex', 'agents')] },
   marks: (server) => [`mcp__${server}`, `mcp_servers.${server}`, `mcp_servers."${server}"`],
   approvals(written, tools) {
     const usual = written.default_tools_approval_mode;

@@ -51,6 +51,8 @@ export interface Guards {
   unreadKeys?(document: unknown): string[];
   /** Files and folders with agents, hooks and plugins: the user's, or those of a project. */
   definitions?(project: string | undefined): string[];
+  /** Where a project has agents, commands and skills with guards of their own, and the keys of those in front matter. */
+  agents?: { places(this: void, project: string): string[]; keys?: string[] };
   /** How such files name a server, beside its `toolPrefix`. */
   marks?(server: string): string[];
   approvals?(written: Record<string, unknown>, tools: MovedTool[]): Approvals;

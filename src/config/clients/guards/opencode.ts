@@ -6,7 +6,8 @@ import { membersAt, valueAt } from '../../dialects/dialect.js';
 import { asToolPrefix } from '../../dialects/tool-rules.js';
 import { type Guards, type Rule } from './guards.js';
 
-const DEFINITIONS = ['agent', 'agents', 'mode', 'modes', 'plugin', 'plugins'];
+const AGENTS = ['agent', 'agents', 'mode', 'modes'];
+const DEFINITIONS = [...AGENTS, 'plugin', 'plugins'];
 
 function effectOf(value: unknown): Rule['effect'] {
   const decision = isObject(value) ? value['*'] : value;
@@ -51,6 +52,10 @@ export const opencodeGuards: Guards = {
     ];
     const folders = project === undefined ? ofUser : [join(project, '.opencode')];
     return folders.flatMap((folder) => DEFINITIONS.map((name) => join(folder, name)));
+  },
+  agents: {
+    places: (project) => AGENTS.map((name) => join(project, '.opencode', name)),
+    keys: ['tools', 'permission', 'permissions'],
   },
   marks: (server) => [`${asToolPrefix(server)}*`],
 };
