@@ -2,7 +2,7 @@
 import { dirname } from 'node:path';
 import { checkoutOf } from '../../base/checkout.js';
 import { attempt } from '../../base/system-errors.js';
-import type { Client, Location } from '../../config/clients/client.js';
+import type { Client } from '../../config/clients/client.js';
 import type { Guards, Hook } from '../../config/clients/guards/guards.js';
 import type { ClientFile } from '../../config/import/client-file.js';
 import { existing, readClient } from '../../config/import/reading.js';
@@ -41,10 +41,11 @@ export async function readAgents(client: Client, guards: Guards, folder: string)
   const { places, keys = [] } = guards.agents ?? {};
   const sets: GuardSet[] = [];
   for (const { file, text } of readDefinitions(projectsOf(folder).flatMap((at) => places?.(at) ?? []))) {
-    const settings: Location[] = file.endsWith('.toml') ? [{ file, holds: 'servers', project: folder }] : [];
-    const { parsed, files } = await readClient(settings, { client, folder });
-    const documents = file.endsWith('.md') ? [{ file, document: await valuesOf(keys, text) }] : parsed;
-    sets.push({ documents, files, hooks: hooksOf(documents.map(withHooks(guards)), folder) });
+    if (!/\.(md|toml)$/.test(file)) continue;
+    const { parsed, files } = file.endsWith('.md')
+      ? { parsed: [{ file, document: await valuesOf(keys, text) }], files: [] }
+      : await readClient([{ file, holds: 'servers', project: folder }], { client, folder });
+    sets.push({ documents: parsed, files, hooks: hooksOf(parsed.map(withHooks(guards)), folder) });
   }
   return sets;
 }
