@@ -1,5 +1,6 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import {
   ERAS,
@@ -156,27 +157,29 @@ describe('with nothing saved', () => {
     expect(await names).toEqual(['s__late']);
   });
 
-  it('servers that arrive together are announced once, and one that fails is named with the cause', async () => {
+  it('a server that fails is named with the cause', async () => {
+    const window = await openWindow({ mcpServers: { broken: { command: 'no-such-program' } } });
+    expect(window.sdk.getInstructions()).toMatch(/failing[^]*- broken: .*no-such-program/);
+  });
+
+  it('servers that arrive together are announced once, also if one is slower to list', async () => {
     const starting = gate();
     const initialize = async () => {
       await starting.opened;
       return { protocolVersion: '2025-11-25', capabilities: { tools: {} }, serverInfo: { name: 'late', version: '1' } };
     };
-    const { upstream } = await server({ handlers: { initialize } });
-    const mcpServers = {
-      a: upstream.entry,
-      b: upstream.entry,
-      c: upstream.entry,
-      broken: { command: 'no-such-program' },
-    };
+    const quick = await server({ handlers: { initialize } });
+    const slow = await server({ handlers: { initialize, 'tools/list': () => sleep(150, { tools: [tool('look')] }) } });
+    const mcpServers = { a: quick.upstream.entry, b: quick.upstream.entry, c: slow.upstream.entry };
     const window = await openWindow({ mcpServers, limits: { startupWait: '300ms' } });
-    expect(window.sdk.getInstructions()).toMatch(/failing[^]*- broken: .*no-such-program/);
     expect(await toolNames(window)).toEqual([]);
-    await expect.poll(() => upstream.requests('initialize')).toHaveLength(3);
-    window.notifications.length = 0;
+    await expect.poll(() => [quick, slow].flatMap(({ upstream }) => upstream.requests('initialize'))).toHaveLength(3);
     starting.open();
     await expect.poll(() => window.notified('notifications/tools/list_changed')).not.toEqual([]);
     expect(await toolNames(window)).toHaveLength(3);
+    // A second notification would have been sent before that of a later change.
+    slow.upstream.notify('notifications/prompts/list_changed', {});
+    await expect.poll(() => window.notified('notifications/prompts/list_changed')).not.toEqual([]);
     expect(window.notified('notifications/tools/list_changed')).toHaveLength(1);
   });
 });

@@ -49,6 +49,13 @@ export class Catalog {
     return this.#via;
   }
 
+  /** Whether the server is starting, or has just started and its tools are yet to be announced. */
+  get arriving(): boolean {
+    const { state } = this.options.channel;
+    if (state !== 'up') return state === 'starting';
+    return this.#justStarted && (this.list('tools').state === 'missing' || this.#batch.has('tools'));
+  }
+
   list(kind: Kind): CatalogList {
     return this.#lists[kind];
   }
@@ -128,6 +135,10 @@ export class Catalog {
     clearInterval(this.#poll);
   }
 
+  get #justStarted(): boolean {
+    return performance.now() - this.#startedAt < SETTLE_MS;
+  }
+
   #checkForLoop(via: string[]): void {
     const { channel, name, instance } = this.options;
     if (!via.includes(instance)) return void (this.#via = via);
@@ -158,7 +169,7 @@ export class Catalog {
     if (outdated.length === 0 || this.#paused.has(topic)) return;
     for (const list of outdated) void list.refresh();
     this.#paused.add(topic);
-    const settling = topic !== 'resources' && performance.now() - this.#startedAt < SETTLE_MS;
+    const settling = topic !== 'resources' && this.#justStarted;
     setTimeout(
       () => {
         this.#paused.delete(topic);

@@ -2,7 +2,7 @@ import type { Listener } from '../../../protocol/call.js';
 import type { Topic } from '../../../protocol/vocabulary.js';
 
 const BATCH_MS = 25;
-/** While servers are still starting, a notification waits this long for the next arrival, and `MAX_DELAY_MS` in all. */
+/** While servers are still arriving, a notification waits this long for the next arrival, and `MAX_DELAY_MS` in all. */
 const ARRIVAL_MS = 1000;
 const MAX_DELAY_MS = 5000;
 
@@ -12,7 +12,7 @@ export class ListChanges {
   #since = 0;
   #latest = 0;
 
-  constructor(private readonly serversStarting: () => boolean) {}
+  constructor(private readonly serversArriving: () => boolean) {}
 
   add(listener: Listener, topic: Topic): void {
     if (!listener.topics.includes(topic)) return;
@@ -34,7 +34,7 @@ export class ListChanges {
 
   #flush(): void {
     const [quietMs, delayMs] = [Date.now() - this.#latest, Date.now() - this.#since];
-    if (delayMs >= 0 && delayMs < MAX_DELAY_MS && quietMs < ARRIVAL_MS && this.serversStarting()) {
+    if (delayMs >= 0 && delayMs < MAX_DELAY_MS && quietMs < ARRIVAL_MS && this.serversArriving()) {
       return this.#flushSoon();
     }
     const pending = [...this.#pending];

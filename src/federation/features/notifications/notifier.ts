@@ -16,7 +16,7 @@ import type { Subscriptions } from './subscriptions.js';
 /** The clients that are listening, and which of an upstream's messages outside any call each of them gets. */
 export class Notifier {
   readonly #listeners = new Set<Listener>();
-  readonly #listChanges = new ListChanges(() => this.registry.pools.some(({ primary }) => primary.starting));
+  readonly #listChanges = new ListChanges(() => this.registry.pools.some(({ primary }) => primary.catalog.arriving));
 
   constructor(
     private readonly registry: Registry,
